@@ -1,0 +1,71 @@
+"""Times one contender in one race, in a process of its own, and prints the result as JSON."""
+
+import gc
+import json
+import re
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from races import RACES
+from sklearn.metrics import log_loss, root_mean_squared_error
+
+
+def timed(call: Callable[[], Any], seconds: float) -> list[float]:
+    """The quartiles of at least three runs, and of as many more as fit in `seconds`."""
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < seconds:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return list(np.quantile(times, [0.25, 0.5, 0.75]))
+
+
+def peak_growth(call: Callable[[], Any]) -> float | None:
+    """How far resident memory rises during a call, in bytes. Only Linux can reset the peak."""
+    if sys.platform != "linux":
+        call()
+        return None
+
+    def status(name: str) -> float:
+        return 1024.0 * int(
+            re.findall(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+        )
+
+    gc.collect()
+    Path("/proc/self/clear_refs").write_text("5")
+    before = status("VmRSS")
+    call()
+    return status("VmHWM") - before
+
+
+def measure(race_name: str, contender: str) -> dict[str, Any]:
+    race = next(race for race in RACES if race.name == race_name)
+    data = race.load()
+    classify = data.y_train.dtype.kind == "i"
+    model = race.contenders[contender](classify)
+    # These first calls are also the warm-up.
+    memory = peak_growth(lambda: model.fit(data.X_train, data.y_train))
+    fit = timed(lambda: model.fit(data.X_train, data.y_train), 2)
+    if classify:
+        loss = log_loss(data.y_test, model.predict_proba(data.X_test))
+    else:
+        loss = root_mean_squared_error(data.y_test, model.predict(data.X_test))
+    row = data.X_test[:1]
+    model.predict(row)
+    return {
+        "fit": fit,
+        "predict": timed(lambda: model.predict(data.X_test), 0.5),
+        "one row": timed(lambda: model.predict(row), 0.2),
+        "loss": loss,
+        "memory": memory,
+    }
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print(json.dumps(measure(*sys.argv[1:])))

@@ -1,0 +1,157 @@
+"""Who races, on what, and the ratios that ironfit should reach."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from datasets import Split, nonlinear, split, table, words
+
+OURS = "ironfit"
+
+
+@dataclass(frozen=True)
+class Race:
+    name: str
+    work: str
+    load: Callable[[], Split]
+    #: Each makes a model, given whether the target is classes.
+    contenders: Mapping[str, Callable[[bool], Any]]
+    #: By measure. A race without floors shows a shape that nothing was tuned to.
+    floors: Mapping[str, float] = field(default_factory=dict)
+    #: How far above the peers' median a contender's test loss may be.
+    slack: float = 0.02
+
+
+def ironfit(classify: bool, rounds: int, leaves: int, **options: Any) -> Any:
+    import ironfit
+
+    kind = ironfit.GradientBoostingClassifier if classify else ironfit.GradientBoostingRegressor
+    return kind(n_estimators=rounds, max_leaf_nodes=leaves, min_samples_leaf=20, **options)
+
+
+def lightgbm(classify: bool, rounds: int, leaves: int, **options: Any) -> Any:
+    import lightgbm
+
+    kind = lightgbm.LGBMClassifier if classify else lightgbm.LGBMRegressor
+    return kind(n_estimators=rounds, num_leaves=leaves, verbose=-1, n_jobs=-1, **options)
+
+
+def xgboost(classify: bool, rounds: int, leaves: int) -> Any:
+    import xgboost
+
+    kind = xgboost.XGBClassifier if classify else xgboost.XGBRegressor
+    return kind(
+        n_estimators=rounds,
+        max_leaves=leaves,
+        max_depth=0,
+        grow_policy="lossguide",
+        learning_rate=0.1,
+        max_bin=255,
+        reg_lambda=0,
+        # XGBoost limits a leaf's Hessian, which is its number of rows only for squared error.
+        min_child_weight=1 if classify else 20,
+        enable_categorical=True,
+    )
+
+
+def scikit_learn(classify: bool, rounds: int, leaves: int) -> Any:
+    from sklearn import ensemble
+
+    kind = (
+        ensemble.HistGradientBoostingClassifier
+        if classify
+        else ensemble.HistGradientBoostingRegressor
+    )
+    return kind(max_iter=rounds, max_leaf_nodes=leaves, early_stopping=False)
+
+
+BOOSTERS: dict[str, Callable[..., Any]] = {
+    OURS: ironfit,
+    "LightGBM": lightgbm,
+    "LightGBM quantised": partial(lightgbm, use_quantized_grad=True, num_grad_quant_bins=16),
+    "XGBoost": xgboost,
+    "scikit-learn": scikit_learn,
+}
+
+
+def boosting(
+    name: str,
+    work: str,
+    load: Callable[[], Split],
+    rounds: int,
+    leaves: int,
+    *,
+    floors: tuple[float, float] | None = None,
+    without: str = "",
+) -> Race:
+    contenders = {
+        it: partial(make, rounds=rounds, leaves=leaves)
+        for it, make in BOOSTERS.items()
+        if it != without
+    }
+    by_measure = {"fit": 2, "predict": floors[0], "one row": floors[1]} if floors else {}
+    return Race(f"gbdt-{name}", f"{work}; {rounds} x {leaves}", load, contenders, by_measure)
+
+
+def real(name: str, *, classify: bool, drop: tuple[str, ...] = ()) -> Callable[[], Split]:
+    return lambda: split(*table(name, classify=classify, drop=drop))
+
+
+def as_arrays(data: Split, convert: Callable[[Any], Any]) -> Split:
+    return data._replace(X_train=convert(data.X_train), X_test=convert(data.X_test))
+
+
+def letter() -> Split:
+    return as_arrays(real("letter", classify=True)(), partial(np.ascontiguousarray, dtype=float))
+
+
+def column_major() -> Split:
+    return as_arrays(split(*nonlinear(300_000, 10, 0, np.float32)), np.asfortranarray)
+
+
+RACES = [
+    boosting(
+        "flights",
+        "frame with categories",
+        real("flights", classify=False, drop=("tailnum",)),
+        200,
+        63,
+        floors=(5, 5),
+    ),
+    boosting(
+        "adult",
+        "frame with categories and gaps",
+        real("adult", classify=True),
+        200,
+        31,
+        floors=(5, 5),
+    ),
+    boosting("letter", "26 classes", letter, 50, 31, floors=(5, 10)),
+    boosting("1m", "1M x 28", lambda: split(*nonlinear(1_000_000, 28)), 100, 63, floors=(5, 10)),
+    boosting(
+        "ames", "small frame, 79 columns", real("ames", classify=False), 200, 31, floors=(3, 5)
+    ),
+    boosting("tiny", "400 x 10", lambda: split(*nonlinear(400, 10, 0)), 100, 31),
+    boosting("wide", "5,000 x 1,000", lambda: split(*nonlinear(5_000, 1_000)), 30, 31),
+    boosting("mnist", "784 bytes, 10 classes", real("mnist_5k", classify=True), 10, 31),
+    boosting("f32", "300k x 10, f32 by column", column_major, 100, 31),
+    boosting("3-class", "100k x 50", lambda: split(*nonlinear(100_000, 50, 3)), 30, 127),
+    boosting(
+        "sparse",
+        "100k x 30k words",
+        lambda: split(*words(100_000, 30_000, 40)),
+        50,
+        31,
+        without="scikit-learn",
+    ),
+    boosting(
+        "tailnum",
+        "flights with 4,043 levels",
+        real("flights", classify=False),
+        100,
+        63,
+        without="scikit-learn",
+    ),
+]

@@ -1,0 +1,5 @@
+"""Models made of many trees."""
+
+from .boosting import GradientBoostingClassifier, GradientBoostingRegressor
+
+__all__ = ["GradientBoostingClassifier", "GradientBoostingRegressor"]

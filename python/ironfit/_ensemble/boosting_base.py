@@ -1,0 +1,149 @@
+"""What the boosted classifier and regressor share."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Tags
+
+from .. import _core
+from .. import _params as check
+from .._base import Estimator, Fitted
+from .._input import Samples, Schema, Source, Table, hold_out, open_source
+from .._messages import progress_bar
+from .._types import Array, Floats
+from .settings import adapt_loss, make_settings
+
+#: How many values staged prediction computes at a time.
+_STAGE_VALUES = 1 << 22
+
+
+class Booster(Estimator[_core.BoostedModel]):
+    _model_class = _core.BoostedModel
+    _training_callables = ("loss",)
+    #: The first also gives the link for a custom loss.
+    _losses: ClassVar[tuple[str, ...]]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags
+
+    def _loss_name(self) -> str:
+        if callable(self.loss):
+            return self._losses[0]
+        return check.choice("loss", self.loss, self._losses, ", or a function")
+
+    def _earlier(self) -> Fitted[_core.BoostedModel] | None:
+        """The fit that a warm start continues."""
+        is_warm = check.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
+        return self._fitted if is_warm else None
+
+    def _read_training(self, source: Source) -> tuple[Schema, Table]:
+        if earlier := self._earlier():
+            return earlier.schema, earlier.schema.encode(source, self)
+        return Schema.learn(source, self.categorical_features)
+
+    @staticmethod
+    def _open_validation(X_val: Any, y_val: Any, sample_weight_val: Any) -> Source | None:
+        if X_val is None and y_val is None and sample_weight_val is None:
+            return None
+        if X_val is None or y_val is None:
+            raise ValueError("Validation needs both X_val and y_val.")
+        return open_source(X_val, "X_val")
+
+    def _boost(
+        self,
+        schema: Schema,
+        training: Samples,
+        validation: Samples | None,
+        classes: Array | None = None,
+    ) -> None:
+        n_rows, n_classes = len(training.targets), 0 if classes is None else len(classes)
+        settings = make_settings(
+            self, self._loss_name(), schema, n_rows, n_classes, validation is not None
+        )
+        earlier = self._earlier()
+        if earlier and settings.n_estimators < self.n_estimators_:
+            raise ValueError(
+                f"n_estimators={settings.n_estimators} must be at least the {self.n_estimators_} "
+                "rounds already fitted when warm_start=True."
+            )
+        share = self.validation_fraction
+        if check.is_integer(share):
+            share = check.integer("validation_fraction", share, 1, n_rows - 1) / n_rows
+        elif share is not None:
+            share = check.real("validation_fraction", share, "(0, 1)")
+        if settings.n_iter_no_change and validation is None and share is not None:
+            # Unseeded, a warm start must still hold out the rows that the first fit did.
+            seed = self.random_state if check.is_integer(self.random_state) else 0
+            training, validation = hold_out(training, share, classes is not None, seed)
+        with progress_bar(check.verbosity(self.verbose), type(self).__name__, "round") as progress:
+            model = _core.fit_boosting(
+                settings,
+                training,
+                validation,
+                schema.levels(),
+                adapt_loss(self.loss) if callable(self.loss) else None,
+                earlier.model if earlier else None,
+                check.jobs(self.n_jobs),
+                progress,
+            )
+        self._state = Fitted(schema, model, classes)
+
+    def _staged_raw(self, X: Any) -> Iterator[Floats]:
+        """The raw predictions after each round, with a row for each output."""
+        fitted, table = self._prepare(X)
+        model, n_jobs = fitted.model, check.jobs(self.n_jobs)
+        raw, done = model.baseline[:, None], 0
+        while done < len(model.train_loss):
+            rounds = max(1, _STAGE_VALUES // raw.size) if done else 1
+            increments = model.increments(table, n_jobs, done, done + rounds).T
+            for increment in increments.reshape(-1, len(raw), increments.shape[1]):
+                raw = np.add(raw, increment, order="C")
+                yield raw.copy()
+            done += rounds
+
+    def _staged_responses(self, X: Any) -> Iterator[Floats]:
+        model = self._fitted.model
+        for raw in self._staged_raw(X):
+            yield model.respond(raw).reshape(-1, raw.shape[1]).T
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds in the model, which early stopping may have cut."""
+        return len(self._fitted.model.train_loss)
+
+    @property
+    def n_trees_per_iteration_(self) -> int:
+        """One, or the number of classes if there are more than two."""
+        return len(self._fitted.model.baseline)
+
+    @property
+    def train_loss_(self) -> Floats:
+        """The weighted mean loss on the training rows after each round."""
+        return self._fitted.model.train_loss
+
+    @property
+    def validation_loss_(self) -> Floats:
+        """The same on the validation rows. Empty if there were none."""
+        losses = self._fitted.model.validation_loss
+        return losses[:0] if np.isnan(losses).all() else losses
+
+    @property
+    def train_score_(self) -> Floats:
+        """`train_loss_` on scikit-learn's scale, which doubles squared and binary log loss."""
+        is_doubled = self.loss in ("squared_error", "log_loss") and self.n_trees_per_iteration_ == 1
+        return self.train_loss_ * (2 if is_doubled else 1)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the total gain of all splits."""
+        return self._fitted.model.importances
+
+    @property
+    def is_categorical_(self) -> Array | None:
+        """Which columns are categorical, or None if none is."""
+        levels = np.array(self._fitted.schema.levels())
+        return levels > 0 if levels.any() else None

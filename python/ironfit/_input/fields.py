@@ -1,0 +1,211 @@
+"""How one column's values become the numbers that the core reads."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._core import MAX_LEVELS
+from .._messages import warn
+from .._types import Array
+from .columns import EXACT_INTEGERS, Column, Labels, Numbers, Times
+from .scalars import KIND_NAMES, NANOSECONDS, Kind, Scalar, classify
+
+#: The element types that the core reads in place.
+_BORROWED = frozenset(map(np.dtype, "f8 f4 i8 i4 u1".split()))
+#: Fewer rows than this say little about a column.
+_TELLING_ROWS = 50
+
+
+def readable(values: Array) -> Array:
+    """The same numbers in a form that the core reads, without a copy if possible."""
+    if values.dtype in _BORROWED and values.flags.aligned:
+        return values
+    exact = np.float32 if values.dtype.itemsize <= 2 else np.float64
+    return values.astype(np.uint8 if values.dtype.kind == "b" else exact)
+
+
+def has_large_integers(values: Array) -> bool:
+    """Whether a cast to float64 could merge distinct values."""
+    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8 or not values.size:
+        return False
+    return max(int(values.max()), -int(values.min())) > EXACT_INTEGERS
+
+
+def _mismatch(value: Any, found: Kind, expected: list[Kind]) -> TypeError:
+    wanted = " or ".join(KIND_NAMES[kind] for kind in expected)
+    return TypeError(f"expected {wanted}, but found {KIND_NAMES[found]}, such as {value!r}.")
+
+
+class Quantity:
+    """Numbers or times, counted from an origin so that float64 keeps large values apart."""
+
+    __slots__ = ("kind", "origin")
+    n_levels = 0
+
+    def __init__(self, kind: Kind = "number", origin: int = 0) -> None:
+        self.kind = kind
+        #: In seconds for times.
+        self.origin = origin
+
+    def state(self) -> list[Any]:
+        return [self.kind, self.origin]
+
+    def encode_value(self, value: Any) -> float:
+        if type(value) in (float, int) and self.kind == "number":
+            return float(value - self.origin)
+        scalar = classify(value)
+        if scalar is None:
+            return math.nan
+        kind, plain = scalar
+        if kind != self.kind:
+            raise _mismatch(value, kind, [self.kind])
+        if kind == "number":
+            return float(plain - self.origin)
+        seconds, rest = divmod(plain, NANOSECONDS)
+        return float(seconds - self.origin + rest / NANOSECONDS)
+
+    def encode(self, column: Column, name: Any) -> Array:
+        if isinstance(column, Numbers) and self.kind == "number":
+            values = self._from_origin(column.values) if self.origin else readable(column.values)
+            return values if column.missing is None else np.where(column.missing, np.nan, values)
+        if isinstance(column, Times) and self.kind == column.kind:
+            seconds, rest = column.seconds()
+            return np.where(
+                np.isnat(column.values), np.nan, seconds - self.origin + rest / NANOSECONDS
+            )
+        labels = column.as_labels()
+        return np.array([*map(self.encode_value, labels.values), math.nan])[labels.codes]
+
+    def _from_origin(self, values: Array) -> Array:
+        if values.dtype.kind not in "iu" or values.dtype.itemsize < 8:
+            return values.astype(np.float64) - float(self.origin)
+        # Each half is exact in float64, and neither can overflow.
+        high = (values >> 32).astype(np.float64) - float(self.origin >> 32)
+        low = (values & 0xFFFFFFFF).astype(np.float64) - float(self.origin & 0xFFFFFFFF)
+        return high * 2.0**32 + low
+
+
+class Category:
+    """Levels, matched by value. Any other value counts as missing."""
+
+    __slots__ = ("_by_scalar", "_by_value", "_kinds", "levels")
+
+    def __init__(self, levels: list[Scalar]) -> None:
+        self.levels = levels
+        self._kinds = sorted({kind for kind, _ in levels})
+        self._by_scalar = dict(zip(levels, map(float, range(len(levels))), strict=True))
+        self._by_value = {
+            value: code
+            for (kind, value), code in self._by_scalar.items()
+            if kind in ("text", "number")
+        }
+
+    @property
+    def n_levels(self) -> int:
+        """At least one, since zero tells the core that a column is numeric."""
+        return max(1, len(self.levels))
+
+    def state(self) -> list[Any]:
+        return ["category", [list(level) for level in self.levels]]
+
+    def encode_value(self, value: Any) -> float:
+        if type(value) in (str, int) and value in self._by_value:
+            return self._by_value[value]
+        scalar = classify(value)
+        if scalar is None:
+            return math.nan
+        if self._kinds and scalar[0] not in self._kinds:
+            raise _mismatch(value, scalar[0], self._kinds)
+        return self._by_scalar.get(scalar, math.nan)
+
+    def encode(self, column: Column, name: Any) -> Array:
+        labels = column.as_labels()
+        codes = [*map(self.encode_value, labels.values), math.nan]
+        encoded: Array = np.array(codes, dtype=np.float32).take(labels.codes, mode="wrap")
+        if name is not None and len(encoded) >= _TELLING_ROWS and math.isnan(sum(codes[:-1])):
+            counts = labels.counts() * [classify(value) is not None for value in labels.values]
+            unseen = counts[np.isnan(codes[:-1])].sum()
+            if 2 * unseen > max(counts.sum(), _TELLING_ROWS // 2):
+                warn(
+                    f"{unseen} of the {counts.sum()} values in column {name!r} were not seen in "
+                    "training, and count as missing. Check their spelling and case."
+                )
+        return encoded
+
+
+class Blank:
+    """A column with no value in training. Its type is unknown, and no model can use it."""
+
+    __slots__ = ()
+    n_levels = 0
+
+    def state(self) -> list[Any]:
+        return ["blank", None]
+
+    def encode_value(self, value: Any) -> float:
+        return math.nan
+
+    def encode(self, column: Column, name: Any) -> Array:
+        n_rows = len(column.codes if isinstance(column, Labels) else column.values)
+        return np.broadcast_to(np.nan, n_rows)
+
+
+Field = Quantity | Category | Blank
+PLAIN = Quantity()
+
+
+def field_from_state(kind: Any, detail: Any) -> Field:
+    if kind == "blank":
+        return Blank()
+    if kind == "category":
+        levels = [(kind, value) for kind, value in detail]
+        if all(kind in KIND_NAMES for kind, _ in levels):
+            return Category(levels)
+    elif kind in KIND_NAMES and kind != "text" and type(detail) is int:
+        return PLAIN if (kind, detail) == ("number", 0) else Quantity(kind, detail)
+    raise ValueError("a column is of an unknown kind")
+
+
+def learn_field(column: Column, name: Any, categorical: bool) -> Field:
+    """The field for a training column. Text is categorical whatever `categorical` says."""
+    if isinstance(column, Numbers) and not categorical:
+        present = column.values if column.missing is None else column.values[~column.missing]
+        if has_large_integers(present):
+            return Quantity("number", int(np.median(present)))
+        # The first value nearly always settles it.
+        is_blank = all(np.isnan(part).all() for part in (present[:1], present))
+        return Blank() if is_blank else PLAIN
+    if isinstance(column, Times) and not categorical:
+        seconds = column.seconds()[0][~np.isnat(column.values)]
+        return Quantity(column.kind, int(np.median(seconds))) if len(seconds) else Blank()
+
+    labels = column.as_labels()
+    counts = labels.counts()
+    scalars = {classify(value) for value, count in zip(labels.values, counts, strict=True) if count}
+    levels = sorted(scalar for scalar in scalars if scalar is not None)
+    if not levels:
+        return Blank()
+    (kind, first), (last_kind, last) = levels[0], levels[-1]
+    if kind != last_kind and not categorical:
+        raise TypeError(
+            f"it mixes {KIND_NAMES[kind]} and {KIND_NAMES[last_kind]}, such as {first!r} and "
+            f"{last!r}. Convert it to one type, or list it in categorical_features."
+        )
+    if kind != "text" and not categorical:
+        middle = levels[len(levels) // 2][1]
+        if kind != "number":
+            return Quantity(kind, middle // NANOSECONDS)
+        is_large = any(type(end) is int and abs(end) > EXACT_INTEGERS for end in (first, last))
+        return Quantity(kind, int(float(middle))) if is_large else PLAIN
+    if ("number", math.inf) in scalars or ("number", -math.inf) in scalars:
+        raise ValueError("it contains infinity. Replace that with NaN (missing) or a finite value.")
+    if len(levels) > MAX_LEVELS:
+        raise ValueError(f"it has {len(levels)} categories, and the limit is {MAX_LEVELS}.")
+    if kind == "text" and len(levels) >= max(_TELLING_ROWS, 0.9 * counts.sum()):
+        warn(
+            f"Column {name!r} has {len(levels)} distinct values in {counts.sum()} rows, so it "
+            "teaches little as a category. Drop it if it is an identifier, or convert it if it "
+            "holds numbers or dates."
+        )
+    return Category(levels)

@@ -1,0 +1,216 @@
+"""The columns that a model was fitted on, and the matching of later tables to them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._messages import warn
+from .._params import ParameterError, is_integer
+from .._types import Array
+from .columns import Labels
+from .fields import (
+    PLAIN,
+    Blank,
+    Field,
+    Quantity,
+    field_from_state,
+    has_large_integers,
+    learn_field,
+    readable,
+)
+from .sources import Source
+
+#: What the core reads: a matrix, a list of columns or the parts of a CSR matrix, then the
+#: columns' names for its error messages.
+Table = tuple[Any, Sequence[Any] | None]
+
+#: Up to this many rows of a frame are read as Python values.
+_FEW_ROWS = 8
+#: What reading a value can raise.
+_VALUE_ERRORS = (TypeError, ValueError, OverflowError)
+
+
+def _in_column(error: Exception, name: Any) -> Exception:
+    kind = TypeError if isinstance(error, TypeError) else ValueError
+    return kind(f"Column {name!r} of X: {error}")
+
+
+def _matrix_data(matrix: Any) -> Any:
+    if isinstance(matrix, np.ndarray):
+        return readable(matrix)
+    if matrix.shape[1] >= 2**31:
+        raise ValueError(f"X has {matrix.shape[1]} columns, and the limit is {2**31 - 1}.")
+    csr = matrix.tocsr()
+    if not csr.has_canonical_format:
+        csr = csr.copy()
+        csr.sum_duplicates()
+    starts = np.ascontiguousarray(csr.indptr, np.int64)
+    columns = np.ascontiguousarray(csr.indices[: csr.nnz], np.int32)
+    return csr.shape[1], starts, columns, readable(csr.data[: csr.nnz])
+
+
+def _plain_names(source: Source) -> list[str | int] | None:
+    """Names that can be saved. Those that are neither text nor integers go by their text."""
+    if source.names is None:
+        return None
+    return [int(name) if is_integer(name) else str(name) for name in source.names]
+
+
+def _reject_repeats(names: list[Any], needed: Sequence[Any]) -> None:
+    counts = Counter(names)
+    repeated = [name for name in dict.fromkeys(needed) if counts[name] > 1]
+    if repeated:
+        raise ValueError(
+            f"X has more than one column named {_some(repeated)}. Rename or drop them."
+        )
+
+
+def _some(names: list[Any]) -> str:
+    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+    return ", ".join(map(repr, names[:5])) + more
+
+
+class Schema:
+    __slots__ = ("_has_times", "_is_plain", "fields", "has_text_names", "names")
+
+    def __init__(self, names: list[str | int] | None, fields: list[Field]) -> None:
+        self.names = names
+        self.fields = fields
+        self.has_text_names = names is not None and all(isinstance(name, str) for name in names)
+        distinct = set(fields)
+        self._is_plain = all(field is PLAIN or isinstance(field, Blank) for field in distinct)
+        self._has_times = any(isinstance(it, Quantity) and it.kind != "number" for it in distinct)
+
+    @classmethod
+    def learn(cls, source: Source, categorical_features: Any = "from_dtype") -> tuple[Self, Table]:
+        """The schema of a training table, and the table in the core's form."""
+        names = _plain_names(source)
+        if names is not None:
+            _reject_repeats(names, names)
+        plain = cls(names, [PLAIN] * source.shape[1])
+        from_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
+        listed = set() if from_dtype else plain._categorical(categorical_features)
+        matrix = None if listed else source.matrix()
+        if matrix is not None and not (
+            isinstance(matrix, np.ndarray) and has_large_integers(matrix)
+        ):
+            return plain, (_matrix_data(matrix), names)
+        fields, arrays = [], []
+        for position, native in enumerate(source.columns()):
+            name = plain.name(position)
+            try:
+                column = source.read(native)
+                declared = from_dtype and isinstance(column, Labels) and column.declared
+                if position in listed:
+                    column = column.as_labels()
+                fields.append(learn_field(column, name, declared or position in listed))
+                arrays.append(fields[-1].encode(column, None))
+            except _VALUE_ERRORS as error:
+                raise _in_column(error, name) from error
+        return cls(names, fields), (arrays, names)
+
+    def encode(self, source: Source, owner: object) -> Table:
+        """A later table in the core's form. `owner` is the estimator, for messages."""
+        positions = None
+        if source.names != self.names or source.shape[1] != len(self.fields):
+            positions = self._match(source, type(owner).__name__)
+        is_few = source.shape[0] <= _FEW_ROWS and not self._has_times
+        if self._is_plain and positions is None and not (is_few and source.names):
+            matrix = source.matrix()
+            if matrix is not None:
+                return _matrix_data(matrix), self.names
+        positions = positions or range(len(self.fields))
+        if is_few:
+            return np.array([self._encode_row(row, positions) for row in source.rows()]), self.names
+        natives, arrays = list(source.columns()), []
+        for index, (field, position) in enumerate(zip(self.fields, positions, strict=True)):
+            try:
+                arrays.append(field.encode(source.read(natives[position]), self.name(index)))
+            except _VALUE_ERRORS as error:
+                raise _in_column(error, self.name(index)) from error
+        return arrays, self.names
+
+    def _encode_row(self, row: Sequence[Any], positions: Sequence[int]) -> list[float]:
+        encoded: list[float] = []
+        try:
+            for field, position in zip(self.fields, positions, strict=True):
+                encoded.append(field.encode_value(row[position]))
+        except _VALUE_ERRORS as error:
+            raise _in_column(error, self.name(len(encoded))) from error
+        return encoded
+
+    def _match(self, source: Source, owner: str) -> Sequence[int] | None:
+        """Where each of the model's columns is in `source`, or None if they go by position."""
+        names = _plain_names(source)
+        has_text_names = names is not None and any(isinstance(name, str) for name in names)
+        if names is not None and self.names is not None:
+            place = {name: position for position, name in enumerate(names)}
+            absent = [name for name in self.names if name not in place]
+            if not absent:
+                if len(place) < len(names):
+                    _reject_repeats(names, self.names)
+                return [place[name] for name in self.names]
+            if has_text_names and any(isinstance(name, str) for name in self.names):
+                raise ValueError(f"X lacks columns that {owner} was fitted on: {_some(absent)}.")
+        if source.shape[1] != len(self.fields):
+            raise ValueError(
+                f"X has {source.shape[1]} features, but {owner} is expecting "
+                f"{len(self.fields)} features as input."
+            )
+        if self.has_text_names:
+            warn(f"X does not have valid feature names, but {owner} was fitted with feature names")
+        elif has_text_names:
+            warn(f"X has feature names, but {owner} was fitted without feature names")
+        return None
+
+    def name(self, position: int) -> str | int:
+        return position if self.names is None else self.names[position]
+
+    def position(self, column: Any, parameter: str) -> int:
+        """The position of a column that a parameter gives by name or by position."""
+        if isinstance(column, str) and self.names is not None and column in self.names:
+            return self.names.index(column)
+        if is_integer(column) and 0 <= column < len(self.fields):
+            return int(column)
+        raise ParameterError(f"{parameter} lists {column!r}, which is not a column of X.")
+
+    def _categorical(self, listed: Any) -> set[int]:
+        if listed is None:
+            return set()
+        if isinstance(listed, str) or not np.iterable(listed):
+            what = "'from_dtype', None, a boolean mask, or a list of names or positions"
+            raise ParameterError.expected("categorical_features", what, listed)
+        items = list(listed)
+        if items and all(isinstance(item, bool | np.bool_) for item in items):
+            if len(items) != len(self.fields):
+                what = f"a mask with an item for each of the {len(self.fields)} columns"
+                raise ParameterError.expected("categorical_features", what, listed)
+            items = np.flatnonzero(items).tolist()
+        return {self.position(item, "categorical_features") for item in items}
+
+    def levels(self) -> list[int]:
+        """Each column's number of levels, zero if it is not categorical."""
+        return [field.n_levels for field in self.fields]
+
+    def feature_names(self) -> Array:
+        return np.array(self.names, dtype=object)
+
+    def state(self) -> dict[str, Any]:
+        special = [
+            [at, *field.state()] for at, field in enumerate(self.fields) if field is not PLAIN
+        ]
+        return {"names": self.names, "special": special}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], levels: list[int]) -> Self:
+        """Restores the schema of a model that has these `levels`."""
+        fields: list[Field] = [PLAIN] * len(levels)
+        for position, kind, detail in state["special"]:
+            fields[position] = field_from_state(kind, detail)
+        names = state["names"]
+        schema = cls(None if names is None else list(names), fields)
+        if schema.levels() != levels or (names is not None and len(set(names)) != len(levels)):
+            raise ValueError("its columns do not match its model")
+        return schema

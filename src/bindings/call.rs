@@ -1,0 +1,65 @@
+//! Runs core work without the GIL, while Ctrl-C, progress and errors still reach Python.
+
+use std::sync::OnceLock;
+
+use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
+use pyo3::prelude::*;
+
+use crate::error::{Error, Result};
+use crate::runtime::{Context, Observer, thread_budget};
+
+struct PythonObserver<'a> {
+    progress: Option<&'a Py<PyAny>>,
+    /// The exception that cancelled the call.
+    raised: OnceLock<PyErr>,
+}
+
+impl PythonObserver<'_> {
+    fn attempt(&self, call: impl FnOnce(Python) -> PyResult<()>) -> bool {
+        // While the interpreter shuts down, nobody is waiting for the result.
+        let Some(outcome) = Python::try_attach(call) else { return false };
+        outcome.map_err(|error| self.raised.set(error)).is_ok()
+    }
+}
+
+impl Observer for PythonObserver<'_> {
+    fn poll(&self) -> bool {
+        self.attempt(|py| py.check_signals())
+    }
+
+    fn progress(&self, done: usize, total: usize) -> bool {
+        self.progress
+            .is_none_or(|report| self.attempt(|py| report.call1(py, (done, total)).map(drop)))
+    }
+}
+
+/// Runs `work` on the threads that `n_jobs` allows. `progress` is called with (done, total).
+pub fn run<T: Send>(
+    py: Python,
+    n_jobs: Option<i64>,
+    progress: Option<&Py<PyAny>>,
+    work: impl FnOnce(&Context) -> Result<T> + Send,
+) -> Result<T> {
+    let observer = PythonObserver { progress, raised: OnceLock::new() };
+    let outcome = py.detach(|| work(&Context::new(thread_budget(n_jobs)).observed_by(&observer)));
+    observer.raised.into_inner().map_or(outcome, |error| Err(error.into()))
+}
+
+impl From<PyErr> for Error {
+    fn from(error: PyErr) -> Self {
+        Self::Callback(Box::new(error))
+    }
+}
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Cancelled => PyKeyboardInterrupt::new_err(()),
+            Error::Callback(inner) => match inner.downcast::<Self>() {
+                Ok(raised) => *raised,
+                Err(other) => PyValueError::new_err(other.to_string()),
+            },
+            other => PyValueError::new_err(other.to_string()),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Borrows the arrays that Python's input layer hands over.
+
+use ndarray::Dimension;
+use numpy::{PyArray, PyArrayMethods, PyReadonlyArray1};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
+
+use crate::data::samples::Samples;
+use crate::data::table::{Sparse, Table, Values};
+use crate::error::Error;
+
+type SparseParts<'py> =
+    (usize, PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, i32>, Bound<'py, PyAny>);
+
+enum Arrays<'py> {
+    Dense(Bound<'py, PyAny>),
+    Columns(Vec<Bound<'py, PyAny>>),
+    /// The number of columns, then CSR's `indptr`, `indices` and `data`.
+    Sparse(SparseParts<'py>),
+}
+
+/// `ironfit._input.Table`: the arrays, and the columns' names or `None`.
+pub struct TableArgument<'py> {
+    arrays: Arrays<'py>,
+    names: Bound<'py, PyAny>,
+}
+
+impl<'py> FromPyObject<'_, 'py> for TableArgument<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (data, names): (Bound<PyAny>, _) = object.extract()?;
+        let arrays = if data.is_instance_of::<PyList>() {
+            Arrays::Columns(data.extract()?)
+        } else if data.is_instance_of::<PyTuple>() {
+            Arrays::Sparse(data.extract()?)
+        } else {
+            Arrays::Dense(data)
+        };
+        Ok(Self { arrays, names })
+    }
+}
+
+fn values<'a, D: Dimension + 'a>(array: &'a Bound<PyAny>) -> PyResult<Values<'a, D>> {
+    macro_rules! try_types {
+        ($($variant:ident($type:ty)),*) => {$(
+            if let Ok(array) = array.cast::<PyArray<$type, D>>() {
+                // SAFETY: the array outlives the view and nothing in this crate writes to it. The
+                // checked borrow takes time quadratic in the number of columns of one frame.
+                return Ok(Values::$variant(unsafe { array.as_array() }));
+            }
+        )*};
+    }
+    try_types!(F64(f64), F32(f32), I64(i64), I32(i32), U8(u8));
+    Err(PyTypeError::new_err("expected an array of float64, float32, int64, int32 or uint8"))
+}
+
+impl TableArgument<'_> {
+    pub fn view(&self) -> PyResult<Table<'_>> {
+        Ok(match &self.arrays {
+            Arrays::Dense(array) => Table::Dense(values(array)?),
+            Arrays::Columns(columns) => {
+                Table::Columns(columns.iter().map(values).collect::<PyResult<_>>()?)
+            }
+            Arrays::Sparse((n_columns, starts, columns, data)) => Table::Sparse(Sparse::new(
+                *n_columns,
+                starts.as_slice()?,
+                columns.as_slice()?,
+                values(data)?,
+            )?),
+        })
+    }
+
+    /// The exception for an error, with a column called by its name.
+    pub fn explain(&self, error: Error) -> PyErr {
+        let Error::Infinite { column } = error else { return error.into() };
+        let name = self.names.get_item(column).and_then(|name| name.repr());
+        let name = name.map_or(column.to_string(), |name| name.to_string());
+        PyValueError::new_err(format!(
+            "Input X contains infinity in column {name}. Replace it with NaN (missing) or a finite value."
+        ))
+    }
+}
+
+/// `ironfit._input.Samples`: a table, the rows to use or `None`, targets, and weights or `None`.
+#[derive(FromPyObject)]
+pub struct SamplesArgument<'py>(
+    pub TableArgument<'py>,
+    Option<PyReadonlyArray1<'py, u32>>,
+    PyReadonlyArray1<'py, f64>,
+    Option<PyReadonlyArray1<'py, f64>>,
+);
+
+impl SamplesArgument<'_> {
+    pub fn view<'a>(&'a self, table: &'a Table<'a>) -> PyResult<Samples<'a>> {
+        let rows = self.1.as_ref().map(|rows| rows.as_slice()).transpose()?;
+        let weights = self.3.as_ref().map(|weights| weights.as_slice()).transpose()?;
+        Ok(Samples::new(table, rows, self.2.as_slice()?, weights)?)
+    }
+}

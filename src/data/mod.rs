@@ -1,0 +1,8 @@
+//! Borrowed views of the caller's data, and its summaries: shards, sketches and bins.
+
+pub mod bins;
+pub mod compressed;
+pub mod samples;
+pub mod shard;
+pub mod sketch;
+pub mod table;

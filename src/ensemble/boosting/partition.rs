@@ -1,0 +1,94 @@
+//! Keeps the rows of each leaf together, in increasing order, in one array.
+
+use std::ops::Range;
+
+use super::binned::Columns;
+use super::layout::{Layout, Store};
+use crate::runtime::zeroed;
+
+/// A split in terms of bins. The left child keeps the leaf's number, and the right takes the next.
+pub struct Route {
+    pub leaf: usize,
+    pub feature: usize,
+    /// One or zero for each bin, and at least 256 long.
+    pub goes_left: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Partition {
+    rows: Vec<u32>,
+    leaves: Vec<Range<usize>>,
+    spare: Vec<u32>,
+    /// For a listed feature, one or zero for each of the shard's rows.
+    marks: Vec<u8>,
+}
+
+impl Partition {
+    /// Puts all of `rows`, of which there are at most `capacity`, in leaf zero.
+    pub fn reset(&mut self, capacity: usize, rows: impl Iterator<Item = u32>) {
+        if self.spare.len() < capacity {
+            (self.rows, self.spare) = (zeroed(capacity), zeroed(capacity));
+        }
+        self.rows.clear();
+        self.rows.extend(rows);
+        self.leaves.clear();
+        self.leaves.push(0..self.rows.len());
+    }
+
+    pub fn leaf(&self, leaf: usize) -> &[u32] {
+        &self.rows[self.leaves[leaf].clone()]
+    }
+
+    pub fn leaves(&self) -> impl Iterator<Item = &[u32]> {
+        (0..self.leaves.len()).map(|leaf| self.leaf(leaf))
+    }
+
+    pub fn split(&mut self, layout: &Layout, columns: &Columns, route: &Route) {
+        let range = self.leaves[route.leaf].clone();
+        let rows = &mut self.rows[range.clone()];
+        let feature = &layout.features[route.feature];
+        let n_left = match feature.store {
+            Store::Dense(place) => {
+                let sides: &[u8; 256] = route.goes_left.first_chunk().expect("at least 256 long");
+                let bins = columns.dense(place);
+                stable_split(rows, &mut self.spare, |row| sides[bins[row] as usize])
+            }
+            Store::Listed => {
+                self.marks.clear();
+                self.marks.resize(columns.n_rows, route.goes_left[feature.bins.commonest]);
+                for entry in columns.listed(route.feature) {
+                    self.marks[entry.row as usize] = route.goes_left[entry.bin as usize];
+                }
+                stable_split(rows, &mut self.spare, |row| self.marks[row])
+            }
+        };
+        self.leaves[route.leaf].end = range.start + n_left;
+        self.leaves.push(range.start + n_left..range.end);
+    }
+
+    /// Adds each leaf's value to the scores of its rows.
+    pub fn add_values(&self, values: &[f64], scores: &mut [f64]) {
+        for (rows, value) in self.leaves().zip(values) {
+            rows.iter().for_each(|&row| scores[row as usize] += value);
+        }
+    }
+}
+
+/// Moves the rows that go left to the front, without branching on them, and counts them.
+#[inline(never)]
+fn stable_split(rows: &mut [u32], spare: &mut [u32], goes_left: impl Fn(usize) -> u8) -> usize {
+    let spare = &mut spare[..rows.len()];
+    let mut n_left = 0;
+    for index in 0..rows.len() {
+        let row = rows[index];
+        // SAFETY: `n_left` grows by at most one a step, so both indices are in `0..=index`.
+        unsafe {
+            *rows.get_unchecked_mut(n_left) = row;
+            *spare.get_unchecked_mut(index - n_left) = row;
+        }
+        n_left += usize::from(goes_left(row as usize) & 1);
+    }
+    let right = &mut rows[n_left..];
+    right.copy_from_slice(&spare[..right.len()]);
+    n_left
+}

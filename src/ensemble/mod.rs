@@ -1,0 +1,3 @@
+//! Models made of many trees.
+
+pub mod boosting;

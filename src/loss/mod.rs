@@ -1,0 +1,270 @@
+//! Losses of a raw prediction, with their derivatives, over blocks of rows.
+//!
+//! Several outputs are passed as one slice for each output.
+
+mod link;
+
+pub use link::Link;
+use link::log_sum_exp;
+
+use crate::data::samples::Weights;
+use crate::math::elementary::{exp, ln, sigmoid};
+use crate::math::quantile::{Weighted, weighted_quantile};
+use crate::math::simd::{nearest_integer, vectorized};
+
+/// With `y` the target, `f` the raw prediction and `r = y - f`:
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Loss {
+    /// r² / 2
+    Squared,
+    /// |r|
+    Absolute,
+    /// r² / 2 up to |r| = delta, and linear beyond.
+    Huber { delta: f64 },
+    /// max(level · r, (level - 1) · r)
+    Quantile { level: f64 },
+    /// Half the deviance, y ln(y / μ) - y + μ, with μ = eᶠ.
+    Poisson,
+    /// Half the deviance, ln(μ / y) + y / μ - 1, with μ = eᶠ.
+    Gamma,
+    /// ln(1 + eᶠ) - y f, for y in {0, 1}.
+    Logistic,
+    /// ln Σₖ exp(fₖ) - f_y, for y a class index.
+    Softmax { classes: usize },
+}
+
+/// Sets `$out[i] = $value` for each row, in a loop that vectorises.
+macro_rules! for_rows {
+    ($targets:expr, $raw:expr, $out:expr, |$y:pat_param, $f:ident| $value:expr) => {
+        for (out, (&$y, &$f)) in $out.iter_mut().zip($targets.iter().zip($raw)) {
+            *out = $value;
+        }
+    };
+}
+
+impl Loss {
+    pub fn outputs(self) -> usize {
+        if let Self::Softmax { classes } = self { classes } else { 1 }
+    }
+
+    pub fn link(self) -> Link {
+        match self {
+            Self::Poisson | Self::Gamma => Link::Log,
+            Self::Logistic => Link::Logit,
+            Self::Softmax { .. } => Link::Softmax,
+            _ => Link::Identity,
+        }
+    }
+
+    /// Writes each row's loss. Softmax also writes the `normalisers` that its derivatives need.
+    pub fn values(self, targets: &[f64], raw: &[&[f64]], normalisers: &mut [f64], out: &mut [f64]) {
+        let first = raw[0];
+        vectorized!(_ => match self {
+            Self::Squared => for_rows!(targets, first, out, |y, f| 0.5 * (y - f) * (y - f)),
+            Self::Absolute => for_rows!(targets, first, out, |y, f| (y - f).abs()),
+            Self::Huber { delta } => for_rows!(targets, first, out, |y, f| {
+                let clipped = (y - f).abs().min(delta);
+                clipped * ((y - f).abs() - 0.5 * clipped)
+            }),
+            Self::Quantile { level } => for_rows!(targets, first, out, |y, f| {
+                (level * (y - f)).max((level - 1.0) * (y - f))
+            }),
+            Self::Poisson => for_rows!(targets, first, out, |y, f| y * (ln(y) - f - 1.0) + exp(f)),
+            Self::Gamma => for_rows!(targets, first, out, |y, f| f - ln(y) + y * exp(-f) - 1.0),
+            Self::Logistic => for_rows!(targets, first, out, |y, f| {
+                f.max(0.0) - y * f + ln(1.0 + exp(-f.abs()))
+            }),
+            Self::Softmax { .. } => {
+                log_sum_exp(raw, normalisers, out);
+                for (row, (out, &y)) in out.iter_mut().zip(targets).enumerate() {
+                    *out = normalisers[row] - raw[y as usize][row];
+                }
+            }
+        })
+    }
+
+    /// Writes each row's gradient and Hessian for one output.
+    /// The Hessian of a loss that is linear in places is taken as one.
+    pub fn derivatives(
+        self,
+        output: usize,
+        targets: &[f64],
+        raw: &[f64],
+        normalisers: &[f64],
+        gradients: &mut [f64],
+        hessians: &mut [f64],
+    ) {
+        macro_rules! for_pairs {
+            ($targets:expr, |$y:pat_param, $f:ident| $pair:expr) => {
+                let outs = gradients.iter_mut().zip(hessians.iter_mut());
+                for ((gradient, hessian), ($y, &$f)) in outs.zip($targets.zip(raw)) {
+                    (*gradient, *hessian) = $pair;
+                }
+            };
+        }
+        let side = |y: f64, f: f64, above: f64, below: f64| {
+            (if f > y { above } else { 0.0 }) + (if f < y { below } else { 0.0 })
+        };
+        let targets = targets.iter().copied();
+        vectorized!(_ => match self {
+            Self::Squared => {
+                for_pairs!(targets, |y, f| (f - y, 1.0));
+            }
+            Self::Absolute => {
+                for_pairs!(targets, |y, f| (side(y, f, 1.0, -1.0), 1.0));
+            }
+            Self::Huber { delta } => {
+                for_pairs!(targets, |y, f| ((f - y).max(-delta).min(delta), 1.0));
+            }
+            Self::Quantile { level } => {
+                for_pairs!(targets, |y, f| (side(y, f, 1.0 - level, -level), 1.0));
+            }
+            Self::Poisson => {
+                for_pairs!(targets, |y, f| (exp(f) - y, exp(f)));
+            }
+            Self::Gamma => {
+                for_pairs!(targets, |y, f| (1.0 - y * exp(-f), y * exp(-f)));
+            }
+            Self::Logistic => {
+                for_pairs!(targets, |y, f| {
+                    let (p, q) = sigmoid(f);
+                    (if y == 0.0 { p } else { -q }, p * q)
+                });
+            }
+            Self::Softmax { .. } => {
+                let class = output as f64;
+                for_pairs!(targets.zip(normalisers), |(y, normaliser), f| {
+                    let p = exp(f - normaliser);
+                    (if y == class { p - 1.0 } else { p }, p * (1.0 - p))
+                });
+            }
+        })
+    }
+
+    /// The constant raw prediction with the least loss.
+    pub fn baseline(self, targets: &[f64], weights: &Weights) -> Vec<f64> {
+        // Centring first keeps the mean of a constant, or of values far from zero, exact.
+        let mean = || targets[0] + weights.mean(targets.iter().map(|y| y - targets[0]));
+        let log_shares = |classes: usize| {
+            let mut sums = vec![0.0; classes];
+            targets.iter().enumerate().for_each(|(row, &y)| sums[y as usize] += weights.get(row));
+            sums.into_iter().map(|sum| ln(sum / weights.total)).collect::<Vec<_>>()
+        };
+        match self {
+            Self::Squared => vec![mean()],
+            Self::Poisson | Self::Gamma => vec![ln(weights.mean(targets.iter().copied()))],
+            Self::Logistic => {
+                let shares = log_shares(2);
+                vec![shares[1] - shares[0]]
+            }
+            Self::Softmax { classes } => log_shares(classes),
+            _ => vec![self.best_shift(&mut weights.attach(targets.iter().copied()))],
+        }
+    }
+
+    /// Whether a Newton step says nothing of how far to move, so that [`Self::best_shift`] must.
+    pub fn needs_residuals(self) -> bool {
+        matches!(self, Self::Absolute | Self::Huber { .. } | Self::Quantile { .. })
+    }
+
+    /// The constant to add to the predictions of rows with these residuals.
+    pub fn best_shift(self, residuals: &mut [Weighted]) -> f64 {
+        let level = if let Self::Quantile { level } = self { level } else { 0.5 };
+        let centre = weighted_quantile(residuals, level);
+        match self {
+            // One step from the median (Friedman 2001, "Greedy function approximation", 4.4),
+            // summed in fixed point so that the order of rows does not matter.
+            Self::Huber { delta } if delta > 0.0 && !residuals.is_empty() => {
+                const ONE: f64 = (1u64 << 50) as f64;
+                let (mut sum, mut total) = (0i128, 0u64);
+                for &(residual, weight) in residuals.iter() {
+                    let clipped = ((residual - centre) / delta).clamp(-1.0, 1.0);
+                    sum += i128::from(nearest_integer(clipped * ONE)) * i128::from(weight);
+                    total += weight;
+                }
+                centre + delta * (sum as f64 / total as f64 / ONE)
+            }
+            _ => centre,
+        }
+    }
+
+    /// Turns the Newton step for a group of rows into one that cannot overshoot wildly.
+    pub fn safe_step(self, newton: f64) -> f64 {
+        match self {
+            // On these sides the exact minimiser is known, and is shorter than Newton's step.
+            Self::Poisson if newton > 0.0 => newton.ln_1p(),
+            Self::Gamma if newton < 0.0 => -(-newton).ln_1p(),
+            // Newton's step for a class of probability p is up to 1 / p.
+            Self::Logistic | Self::Softmax { .. } => {
+                let cap = crate::knob(0, 10.0);
+                newton.clamp(-cap, cap)
+            }
+            _ => newton,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::samples::Samples;
+    use crate::data::table::{Table, Values};
+
+    const LOSSES: [Loss; 8] = [
+        Loss::Squared,
+        Loss::Absolute,
+        Loss::Huber { delta: 0.8 },
+        Loss::Quantile { level: 0.3 },
+        Loss::Poisson,
+        Loss::Gamma,
+        Loss::Logistic,
+        Loss::Softmax { classes: 3 },
+    ];
+
+    /// One row's loss and normaliser.
+    fn value(loss: Loss, y: f64, raw: &[f64]) -> (f64, f64) {
+        let raw: Vec<&[f64]> = raw.chunks(1).collect();
+        let (mut normaliser, mut out) = ([0.0], [0.0]);
+        loss.values(&[y], &raw, &mut normaliser, &mut out);
+        (out[0], normaliser[0])
+    }
+
+    #[test]
+    fn derivatives_equal_finite_differences() {
+        const STEP: f64 = 1e-4;
+        for loss in LOSSES {
+            for (y, f) in [(1.0, -2.1), (1.0, 0.4), (1.0, 3.3), (0.0, 0.6), (0.0, -1.9)] {
+                let y = if loss == Loss::Gamma { y + 0.5 } else { y };
+                let at = |f: f64| value(loss, y, &[f, 0.2, -0.7][..loss.outputs()]);
+                let (mut g, mut h) = ([0.0], [0.0]);
+                loss.derivatives(0, &[y], &[f], &[at(f).1], &mut g, &mut h);
+                let (low, middle, high) = (at(f - STEP).0, at(f).0, at(f + STEP).0);
+                assert!((g[0] - (high - low) / (2.0 * STEP)).abs() < 1e-6, "{loss:?} {y} {f}");
+                let curvature = (high - 2.0 * middle + low) / (STEP * STEP);
+                let expected = if loss.needs_residuals() { 1.0 } else { curvature };
+                assert!((h[0] - expected).abs() < 1e-5, "{loss:?} {y} {f}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_baseline_beats_its_neighbours() {
+        let weights = [1.0, 2.5, 0.5, 3.0, 1.0];
+        let column = ndarray::arr1(&weights);
+        let table = Table::Columns(vec![Values::F64(column.view())]);
+        for loss in LOSSES {
+            let targets = match loss {
+                Loss::Logistic => [0.0, 1.0, 1.0, 0.0, 0.0],
+                Loss::Softmax { .. } => [0.0, 1.0, 2.0, 0.0, 2.0],
+                _ => [0.5, 0.7, 1.1, 1.2, 0.6],
+            };
+            let samples = Samples::new(&table, None, &targets, Some(&weights)).unwrap();
+            let total = |shift: f64| -> f64 {
+                let mut raw = loss.baseline(&targets, &samples.weights);
+                raw[0] += shift;
+                targets.iter().zip(weights).map(|(&y, w)| w * value(loss, y, &raw).0).sum()
+            };
+            assert!(total(0.0) <= total(1e-3).min(total(-1e-3)) + 1e-15, "{loss:?}");
+        }
+    }
+}

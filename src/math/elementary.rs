@@ -1,0 +1,95 @@
+//! `exp` and `ln` without branches or calls, so that loops over them vectorise.
+//!
+//! They use no fused multiply-add, and so give the same bits at every SIMD level.
+
+use super::simd::ROUNDER;
+
+// ln 2 in two parts; the first has few enough bits that its product with an exponent is exact.
+const LN_2_HIGH: f64 = 0.693_145_751_953_125;
+const LN_2_LOW: f64 = 1.428_606_820_309_417_3e-6;
+
+/// Evaluates Σ cᵢ xⁱ as two interleaved Horner chains, which halves the latency.
+#[inline(always)]
+fn polynomial<const N: usize>(x: f64, c: &[f64; N]) -> f64 {
+    let square = x * x;
+    let (mut even, mut odd) = (c[N - 2], c[N - 1]);
+    for i in (0..N / 2 - 1).rev() {
+        even = even * square + c[2 * i];
+        odd = odd * square + c[2 * i + 1];
+    }
+    even + odd * x
+}
+
+/// eˣ to a few units in the last place, saturating outside [-708, 709].
+#[inline(always)]
+pub fn exp(x: f64) -> f64 {
+    const INVERSE_FACTORIALS: [f64; 12] = {
+        let mut terms = [1.0; 12];
+        let mut i = 1;
+        while i < 12 {
+            terms[i] = terms[i - 1] / (i + 1) as f64;
+            i += 1;
+        }
+        terms
+    };
+    // x = k ln 2 + r, with |r| ≤ ln 2 / 2.
+    let x = x.clamp(-708.0, 709.0);
+    let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
+    let k = shifted - ROUNDER;
+    let r = (x - k * LN_2_HIGH) - k * LN_2_LOW;
+    let two_to_k = f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52);
+    (1.0 + r * polynomial(r, &INVERSE_FACTORIALS)) * two_to_k
+}
+
+/// ln x for a positive normal x. Zero gives a finite value, so that `0 * ln(0)` is zero.
+#[inline(always)]
+pub fn ln(x: f64) -> f64 {
+    const INVERSE_ODDS: [f64; 10] = {
+        let mut terms = [0.0; 10];
+        let mut i = 0;
+        while i < 10 {
+            terms[i] = 2.0 / (2 * i + 1) as f64;
+            i += 1;
+        }
+        terms
+    };
+    // x = 2ᵏ m with m in [√½, √2), and ln m = 2 atanh((m - 1) / (m + 1)).
+    let root_half = std::f64::consts::FRAC_1_SQRT_2.to_bits();
+    let bits = x.to_bits().wrapping_add(1f64.to_bits() - root_half);
+    let k = f64::from_bits(ROUNDER.to_bits() + (bits >> 52)) - (ROUNDER + 1023.0);
+    let m = f64::from_bits((bits & ((1 << 52) - 1)) + root_half);
+    let s = (m - 1.0) / (m + 1.0);
+    k * LN_2_HIGH + (s * polynomial(s * s, &INVERSE_ODDS) + k * LN_2_LOW)
+}
+
+/// 1 / (1 + e⁻ˣ) and its complement, each accurate where it is tiny.
+#[inline(always)]
+pub fn sigmoid(x: f64) -> (f64, f64) {
+    let small = exp(-x.abs());
+    let likely = 1.0 / (1.0 + small);
+    if x >= 0.0 { (likely, small * likely) } else { (small * likely, likely) }
+}
+
+/// The largest power of two that is at most `x`, kept within 2^±1000.
+pub fn power_of_two_below(x: f64) -> f64 {
+    let x = x.clamp(2f64.powi(-1000), 2f64.powi(1000));
+    f64::from_bits(x.to_bits() >> 52 << 52)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exp_and_ln_agree_with_the_standard_library() {
+        for i in -70_000..70_000 {
+            let x = f64::from(i) / 99.7;
+            assert!((exp(x) / x.exp() - 1.0).abs() < 1e-15, "exp({x})");
+            for y in [x.exp(), 1.0 + x / 1e4] {
+                assert!((ln(y) - y.ln()).abs() <= 1e-15 * y.ln().abs(), "ln({y})");
+            }
+        }
+        assert_eq!((exp(0.0), ln(1.0), 0.0 * ln(0.0)), (1.0, 0.0, 0.0));
+        assert!(exp(1e300).is_finite() && exp(-1e300) < 1e-300);
+    }
+}

@@ -1,0 +1,91 @@
+//! Finds where values fall among up to 255 sorted thresholds.
+
+use fearless_simd::prelude::*;
+
+use super::simd::vectorized;
+
+const FAN: usize = 16;
+
+/// A two-level search tree: one vector comparison picks a group, and another the place within it.
+#[derive(Clone, Debug)]
+pub struct Ranker {
+    /// The last threshold of each group.
+    pivots: [f64; FAN],
+    /// The thresholds, padded with at least one infinity.
+    groups: Vec<[f64; FAN]>,
+}
+
+impl Ranker {
+    pub const MAX_THRESHOLDS: usize = 255;
+
+    pub fn new(thresholds: &[f64]) -> Self {
+        assert!(thresholds.len() <= Self::MAX_THRESHOLDS);
+        let mut groups = vec![[f64::INFINITY; FAN]; thresholds.len() / FAN + 1];
+        groups.as_flattened_mut()[..thresholds.len()].copy_from_slice(thresholds);
+        let pivots = std::array::from_fn(|i| groups.get(i).map_or(f64::INFINITY, |g| g[FAN - 1]));
+        Self { pivots, groups }
+    }
+
+    /// Writes how many thresholds lie below each value, or `missing` for NaN.
+    pub fn rank(&self, values: &[f64], missing: u8, ranks: &mut [u8]) {
+        vectorized!(simd => self.rank_with(simd, values, missing, ranks));
+    }
+
+    #[inline(always)]
+    fn rank_with<S: Simd>(&self, simd: S, values: &[f64], missing: u8, ranks: &mut [u8]) {
+        let pivots = self.pivots;
+        if let [only] = self.groups[..] {
+            for (rank, &value) in ranks.iter_mut().zip(values) {
+                *rank = count_below(simd, &only, value) as u8;
+            }
+        } else {
+            for (rank, &value) in ranks.iter_mut().zip(values) {
+                let group = count_below(simd, &pivots, value);
+                *rank = (group * FAN + count_below(simd, &self.groups[group], value)) as u8;
+            }
+        }
+        if missing != 0 {
+            for (rank, value) in ranks.iter_mut().zip(values) {
+                *rank |= if value.is_nan() { missing } else { 0 };
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn count_below<S: Simd>(simd: S, sorted: &[f64; FAN], value: f64) -> usize {
+    let mut below = 0;
+    for (index, chunk) in sorted.chunks_exact(S::f64s::LEN).enumerate() {
+        let lanes = S::f64s::from_slice(simd, chunk).simd_lt(value).to_bitmask();
+        below |= lanes << (index * S::f64s::LEN);
+    }
+    below.trailing_ones() as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::math::simd::levels;
+
+    #[test]
+    fn every_level_equals_a_linear_count() {
+        let values: Vec<f64> = (-3..520).map(|i| f64::from(i) / 2.0).chain([f64::NAN]).collect();
+        for count in 0..=255 {
+            let thresholds: Vec<f64> = (0..count).map(f64::from).collect();
+            let expected: Vec<u8> = values
+                .iter()
+                .map(|v| thresholds.iter().filter(|&t| t < v).count() as u8)
+                .take(values.len() - 1)
+                .chain([200])
+                .collect();
+            let ranker = Ranker::new(&thresholds);
+            for (name, level) in levels() {
+                let mut ranks = vec![9; values.len()];
+                fearless_simd::dispatch!(level, simd => {
+                    ranker.rank_with(simd, &values, 200, &mut ranks)
+                });
+                assert_eq!(ranks, expected, "{name}, {count} thresholds");
+            }
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Refuses work that cannot fit, before the allocator aborts the process.
+
+use sysinfo::System;
+
+use crate::error::{Result, ensure};
+
+/// Needs below this are granted without asking the system.
+const SMALL: f64 = 256e6;
+
+/// Fails if `bytes` exceeds all the memory of this machine or container, swap included.
+pub fn reserve_memory(bytes: f64, work: impl FnOnce() -> String) -> Result<()> {
+    if bytes < SMALL {
+        return Ok(());
+    }
+    let Ok(mut system) = System::new() else { return Ok(()) };
+    system.refresh_memory();
+    let memory = system.cgroup_limits().map_or(system.total_memory(), |limit| limit.total_memory);
+    let limit = (memory + system.total_swap()) as f64;
+    ensure!(
+        // Zero means that the platform does not say.
+        bytes <= limit || memory == 0,
+        Invalid,
+        "{} needs about {:.1} GB of memory, but this machine has {:.1} GB.",
+        work(),
+        bytes / 1e9,
+        limit / 1e9
+    );
+    Ok(())
+}
+
+/// Zeros in memory that the system hands over only when it is first touched.
+pub fn zeroed<T: bytemuck::Zeroable>(length: usize) -> Vec<T> {
+    bytemuck::zeroed_vec(length)
+}

@@ -1,0 +1,11 @@
+//! Threads, cancellation, progress, memory limits and random streams.
+
+mod context;
+mod memory;
+mod pool;
+pub mod random;
+mod team;
+
+pub use context::{Context, Observer};
+pub use memory::{reserve_memory, zeroed};
+pub use pool::{default_threads, thread_budget};

@@ -1,0 +1,11 @@
+//! The fitted tree that every tree model shares, and fast ways to evaluate many of them.
+
+mod blend;
+mod fitted;
+mod inputs;
+mod set;
+mod stored;
+mod walk;
+
+pub use fitted::{MAX_LEVELS, Node, Split, Test, Tree};
+pub use set::TreeSet;
