@@ -18,11 +18,3 @@ pub mod ensemble;
 
 #[cfg(feature = "python")]
 mod bindings;
-
-pub fn knob(i: usize, default: f64) -> f64 {
-    static K: std::sync::OnceLock<Vec<Option<f64>>> = std::sync::OnceLock::new();
-    K.get_or_init(|| {
-        (0..10).map(|i| std::env::var(format!("K{i}")).ok().map(|v| v.parse().unwrap())).collect()
-    })[i]
-        .unwrap_or(default)
-}

@@ -24,11 +24,13 @@ class Race:
     slack: float = 0.02
 
 
-def ironfit(classify: bool, rounds: int, leaves: int, **options: Any) -> Any:
+def ironfit(classify: bool, rounds: int, leaves: int) -> Any:
     import ironfit
 
     kind = ironfit.GradientBoostingClassifier if classify else ironfit.GradientBoostingRegressor
-    return kind(n_estimators=rounds, max_leaf_nodes=leaves, min_samples_leaf=20, **options)
+    return kind(
+        n_estimators=rounds, max_leaf_nodes=leaves, min_samples_leaf=20, l2_regularization=0
+    )
 
 
 def lightgbm(classify: bool, rounds: int, leaves: int, **options: Any) -> Any:

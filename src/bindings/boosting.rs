@@ -27,7 +27,7 @@ pub struct Settings {
     max_depth: Option<usize>,
     min_samples_split: usize,
     min_samples_leaf: usize,
-    l2_regularization: f64,
+    l2_regularization: Option<f64>,
     max_bins: usize,
     subsample: f64,
     max_features: usize,

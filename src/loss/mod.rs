@@ -195,10 +195,7 @@ impl Loss {
             Self::Poisson if newton > 0.0 => newton.ln_1p(),
             Self::Gamma if newton < 0.0 => -(-newton).ln_1p(),
             // Newton's step for a class of probability p is up to 1 / p.
-            Self::Logistic | Self::Softmax { .. } => {
-                let cap = crate::knob(0, 10.0);
-                newton.clamp(-cap, cap)
-            }
+            Self::Logistic | Self::Softmax { .. } => newton.clamp(-10.0, 10.0),
             _ => newton,
         }
     }

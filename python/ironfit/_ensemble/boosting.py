@@ -30,8 +30,8 @@ _PARAMETERS = """learning_rate : float, default=0.1
     min_samples_split : int or float, default=2
     min_samples_leaf : int, float or "auto", default="auto"
         "auto" is a twentieth of the rows, from 1 up to 20. A float is a share of the rows.
-    l2_regularization : float, default=0.0
-        Added to each leaf's Hessian.
+    l2_regularization : float or "auto", default="auto"
+        Added to each leaf's Hessian. "auto" is 5 up to 1,000 rows, and fades beyond.
     max_bins : int, default=255
         The most bins for a numeric column, up to 255. Categories are not limited by it.
     subsample : float, default=1.0
@@ -92,7 +92,7 @@ class GradientBoostingClassifier(ClassifierMixin, Booster):
         max_depth: int | None = None,
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float | str = "auto",
-        l2_regularization: float = 0.0,
+        l2_regularization: float | str = "auto",
         max_bins: int = 255,
         subsample: float = 1.0,
         max_features: int | float | str | None = None,
@@ -243,7 +243,7 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         max_depth: int | None = None,
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float | str = "auto",
-        l2_regularization: float = 0.0,
+        l2_regularization: float | str = "auto",
         max_bins: int = 255,
         subsample: float = 1.0,
         max_features: int | float | str | None = None,

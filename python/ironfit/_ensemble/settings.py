@@ -25,7 +25,8 @@ class Settings:
     max_depth: int | None
     min_samples_split: int
     min_samples_leaf: int
-    l2_regularization: float
+    #: None lets the core choose.
+    l2_regularization: float | None
     max_bins: int
     subsample: float
     max_features: int
@@ -39,11 +40,9 @@ class Settings:
 def make_settings(
     booster: Any, loss: str, schema: Schema, n_rows: int, n_classes: int, has_validation: bool
 ) -> Settings:
-    min_samples_leaf = booster.min_samples_leaf
-    if isinstance(min_samples_leaf, str) and min_samples_leaf == "auto":
-        import os
-
-        min_samples_leaf = min(max(n_rows // int(os.environ.get("KD", 20)), 1), 20)
+    min_samples_leaf, l2 = booster.min_samples_leaf, booster.l2_regularization
+    if _is_auto(min_samples_leaf):
+        min_samples_leaf = min(max(n_rows // 20, 1), 20)
     return Settings(
         loss=loss,
         n_classes=n_classes,
@@ -56,7 +55,7 @@ def make_settings(
             "min_samples_split", booster.min_samples_split, 2, n_rows
         ),
         min_samples_leaf=check.row_count("min_samples_leaf", min_samples_leaf, 1, n_rows),
-        l2_regularization=check.real("l2_regularization", booster.l2_regularization, "[0, inf)"),
+        l2_regularization=None if _is_auto(l2) else check.real("l2_regularization", l2, "[0, inf)"),
         max_bins=check.integer("max_bins", booster.max_bins, 2, 255),
         subsample=check.real("subsample", booster.subsample, "(0, 1]"),
         max_features=check.feature_count(booster.max_features, len(schema.fields)),
@@ -67,10 +66,13 @@ def make_settings(
     )
 
 
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
 def _patience(booster: Any, has_validation: bool) -> int | None:
     patience = check.optional_integer("n_iter_no_change", booster.n_iter_no_change, 1)
-    if isinstance(booster.early_stopping, str):
-        check.choice("early_stopping", booster.early_stopping, ["auto"], ", True or False")
+    if _is_auto(booster.early_stopping):
         stops = has_validation or patience is not None
     else:
         stops = check.flag("early_stopping", booster.early_stopping)

@@ -50,6 +50,14 @@ impl Tracker {
             Invalid,
             "The loss function returned NaN or infinity. Check it at large raw predictions, or lower learning_rate."
         );
+        ensure!(
+            derivatives
+                .hessians
+                .as_ref()
+                .is_none_or(|all| all.iter().any(|&hessian| hessian > 0.0)),
+            Invalid,
+            "The loss function returned no positive Hessian. Return the gradient alone instead."
+        );
         Ok(Self { raw, derivatives, loss })
     }
 

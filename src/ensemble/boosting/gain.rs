@@ -47,19 +47,19 @@ impl Criterion {
 
     /// The gain and index of the best of the first `count` candidates, if any has a positive gain.
     ///
-    /// `lefts` has each candidate's left sums and `penalties`, unless empty, a charge for each; both
-    /// are padded. A `direction` of 1 or -1 admits only splits whose value rises or falls.
+    /// `lefts` has each candidate's left sums, and then padding. A `direction` of 1 or -1 admits
+    /// only splits whose value rises or falls.
     pub fn best(
         &self,
         leaf: &Leaf,
         lefts: &[Cell],
-        penalties: &[f64],
+
         count: usize,
         direction: i8,
     ) -> Option<(f64, usize)> {
         let key = vectorized!(simd => match self.is_bounded {
-            true => self.best_key::<_, true>(simd, leaf, lefts, penalties, count, direction),
-            false => self.best_key::<_, false>(simd, leaf, lefts, penalties, count, direction),
+            true => self.best_key::<_, true>(simd, leaf, lefts, count, direction),
+            false => self.best_key::<_, false>(simd, leaf, lefts, count, direction),
         });
         (key != 0).then(|| (f64::from_bits(key & !INDEX_MASK), (!key & INDEX_MASK) as usize))
     }
@@ -70,7 +70,7 @@ impl Criterion {
         simd: S,
         leaf: &Leaf,
         lefts: &[Cell],
-        penalties: &[f64],
+
         count: usize,
         direction: i8,
     ) -> u64 {
@@ -87,7 +87,7 @@ impl Criterion {
         let mut tags = S::u64s::from_fn(simd, |lane| INDEX_MASK - lane as u64);
         let mut best = zero;
         let words: &[u64] = bytemuck::cast_slice(&lefts[..count.next_multiple_of(lanes)]);
-        for (chunk, words) in words.chunks_exact(2 * lanes).enumerate() {
+        for words in words.chunks_exact(2 * lanes) {
             let first = S::u64s::from_slice(simd, &words[..lanes]);
             let (gradients, masses) =
                 first.deinterleave(S::u64s::from_slice(simd, &words[lanes..]));
@@ -100,7 +100,7 @@ impl Criterion {
                 & left_count.simd_le(max_count)
                 & left_curvature.min(right_curvature).simd_ge(self.min_curvature)
                 & tags.cast_signed().simd_gt(signed::<S>(simd, INDEX_MASK - count as u64));
-            let mut gain = if BOUNDED {
+            let gain = if BOUNDED {
                 let (low, high) = leaf.bounds;
                 let (u, v) = ((-left / a).max(low).min(high), (-right / b).max(low).min(high));
                 allowed &= ((v - u) * f64::from(direction)).simd_ge(0.0);
@@ -110,9 +110,6 @@ impl Criterion {
                 let difference = left * b - right * a;
                 difference * difference / (a * b) * pooled + offset
             };
-            if !penalties.is_empty() {
-                gain -= S::f64s::from_slice(simd, &penalties[chunk * lanes..][..lanes]);
-            }
             allowed &= gain.simd_gt(NOISE * own_score.abs());
             let keys = (gain.to_bits() + INDEX_MASK.div_ceil(2)) & !INDEX_MASK | tags;
             best = best.max(allowed.select(S::f64s::from_bits(keys), zero));
@@ -159,7 +156,7 @@ mod tests {
             let gains =
                 (2..count).map(|i| (score(lefts[i]) + score(total - lefts[i]) - score(total), i));
             let expected = gains.filter(|it| it.0 > 0.0).max_by(|a, b| a.0.total_cmp(&b.0));
-            let found = criterion.best(&Leaf::root(total, 0), &lefts, &[], count, 0);
+            let found = criterion.best(&Leaf::root(total, 0), &lefts, count, 0);
             assert_eq!(found.map(|it| it.1), expected.map(|it| it.1), "seed {seed}");
             assert!(found.zip(expected).is_none_or(|(a, b)| (a.0 / b.0 - 1.0).abs() < 1e-6));
         }

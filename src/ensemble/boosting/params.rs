@@ -16,7 +16,8 @@ pub struct Params {
     pub max_depth: usize,
     pub min_samples_split: usize,
     pub min_samples_leaf: usize,
-    pub l2: f64,
+    /// `None` chooses a penalty from the number of rows.
+    pub l2: Option<f64>,
     pub max_bins: usize,
     /// The chance that a row is used in a round.
     pub subsample: f64,
@@ -47,7 +48,7 @@ impl Params {
             max_depth: usize::MAX,
             min_samples_split: 2,
             min_samples_leaf: 20,
-            l2: 0.0,
+            l2: None,
             max_bins: 255,
             subsample: 1.0,
             max_features: usize::MAX,

@@ -27,6 +27,10 @@ const FEATURE_STREAM: u64 = 1;
 /// The least Hessian of a leaf, as a share of a typical row's. It stops splits that would only
 /// polish rows that are already fitted.
 const MIN_CURVATURE: f64 = 1e-3;
+/// Without this penalty, in typical rows, a model of a small table grows far too confident.
+const AUTOMATIC_L2: f64 = 5.0;
+/// Beyond this many rows the automatic penalty fades.
+const SMALL_TABLE: f64 = 1000.0;
 
 /// How the threads share a round. The model is the same whichever is chosen.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -175,14 +179,14 @@ impl<'a> Rounds<'a> {
         let total = ask(context, rows.iter_mut(), n_rows, |rows| Ok(rows.plant(&scale)))?;
         // The log loss has a unit of its own. Other Hessians are in the target's.
         let typical_hessian = match source {
-            Source::Loss(loss) if matches!(loss.link(), Link::Logit | Link::Softmax) => {
-                crate::knob(3, 1.0)
-            }
+            Source::Loss(loss) if matches!(loss.link(), Link::Logit | Link::Softmax) => 1.0,
             _ => totals[1] / weights.total,
         };
+        let automatic_l2 = AUTOMATIC_L2 * (SMALL_TABLE / weights.total).min(1.0) * typical_hessian;
+        let l2 = params.l2.map_or(automatic_l2, |l2| l2 / weights.unit);
         let criterion = Criterion {
             scale,
-            l2: (params.l2 / weights.unit * scale.hessian).min(1e100),
+            l2: (l2 * scale.hessian).min(1e100),
             min_count: params.min_samples_leaf,
             min_curvature: MIN_CURVATURE * typical_hessian * scale.hessian,
             is_bounded: params.monotone.iter().any(|&direction| direction != 0),

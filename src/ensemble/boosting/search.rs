@@ -206,7 +206,7 @@ impl<'a> Search<'a> {
         let is_allowed = |run: &&Run| request.allowed.get(run.feature) != Some(&false);
         let best_among = |range: Range<usize>, direction| {
             let (gain, index) =
-                criterion.best(leaf, &sums[range.start..], &[], range.len(), direction)?;
+                criterion.best(leaf, &sums[range.start..], range.len(), direction)?;
             Some((gain, range.start + index))
         };
         let numeric = if request.allowed.is_empty() && !criterion.is_bounded {

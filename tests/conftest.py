@@ -1,0 +1,116 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+from sklearn.base import BaseEstimator, is_classifier
+
+import ironfit
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+DATA = Path(os.environ.get("IRONFIT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+PUBLIC = [getattr(ironfit, name) for name in ironfit.__all__]
+ESTIMATORS = [it for it in PUBLIC if isinstance(it, type) and issubclass(it, BaseEstimator)]
+
+
+class Subject:
+    """One public estimator, with what the contract needs to know of it."""
+
+    def __init__(self, kind):
+        self.kind = kind
+        self.classifies = is_classifier(kind())
+
+    def make(self, **params):
+        """A quick, seeded instance. Parameters that the estimator lacks are left out."""
+        params = {"random_state": 0, "n_estimators": 10} | params
+        known = self.kind().get_params()
+        return self.kind(**{name: value for name, value in params.items() if name in known})
+
+    def target(self, score):
+        score = np.asarray(score, float)
+        if not self.classifies:
+            return score
+        return np.searchsorted(np.quantile(score, [0.3, 0.65]), score)
+
+    def numbers(self, n_rows=200, n_columns=5):
+        """Small whole numbers, many of them zero, which every dtype holds exactly."""
+        random = np.random.default_rng(0)
+        X = random.integers(0, 100, (n_rows, n_columns)) * (
+            random.random((n_rows, n_columns)) < 0.7
+        )
+        score = X[:, 0] - X[:, 1] + X[:, 2] * X[:, 3] / 50 + 10 * random.standard_normal(n_rows)
+        return X.astype(float), self.target(score)
+
+    def table(self, n_rows=300):
+        """A raw table in which every column matters and most have gaps."""
+        random = np.random.default_rng(0)
+        colour, days = random.integers(0, 4, n_rows), random.integers(0, 900, n_rows)
+        X = pd.DataFrame(
+            {
+                "mass [kg]": random.standard_normal(n_rows),
+                "colour": np.array(["red", "grün", "<b>", ""])[colour],
+                "count": pd.array(random.integers(0, 9, n_rows), dtype="Int64"),
+                "ok": pd.array(random.random(n_rows) < 0.5, dtype="boolean"),
+                "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, unit="D"),
+            }
+        )
+        score = (
+            X["mass [kg]"]
+            + 2 * (colour % 2)
+            + X["count"] / 3
+            + 2 * X["ok"].astype(int)
+            + days / 300
+        )
+        return X.mask(random.random(X.shape) < 0.08), self.target(score)
+
+    def output(self, model, X):
+        """The most detailed prediction that the model gives."""
+        return getattr(model, "predict_proba", model.predict)(X)
+
+    def fit_output(self, X, y, X_new=None, **fit_params):
+        return self.output(self.make().fit(X, y, **fit_params), X if X_new is None else X_new)
+
+
+@pytest.fixture(params=ESTIMATORS, ids=lambda kind: kind.__name__)
+def subject(request):
+    return Subject(request.param)
+
+
+@pytest.fixture(scope="session")
+def real_table():
+    def read(name):
+        path = DATA / "tables" / f"{name}.parquet"
+        if not path.exists():
+            reason = f"{path} is absent; set IRONFIT_DATA"
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+        X = pd.read_parquet(path).dropna(subset="target")
+        return X, X.pop("target")
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def run_python():
+    """Runs a program in a fresh interpreter and returns what it prints."""
+
+    def run(program, cwd=None, **environment):
+        command = [sys.executable, "-c", textwrap.dedent(program)]
+        done = subprocess.run(
+            command,
+            env=os.environ | environment,
+            cwd=cwd,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run

@@ -1,0 +1,103 @@
+"""Promise 10: bad input gets a clear error and changes nothing."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+
+def spoilt(array, value, at=7):
+    array = array.astype(object if value is None or isinstance(value, str) else float)
+    array[at] = value
+    return array
+
+
+def broken_sparse(X):
+    sparse = scipy.sparse.csr_matrix(X)
+    sparse.indices[-1] = 10**6
+    return sparse
+
+
+CASES = {
+    "infinity in column 2": lambda X, y: (spoilt(X, np.inf, (7, 2)), y),
+    "infinity in column 3": lambda X, y: (scipy.sparse.csc_array(spoilt(X, -np.inf, (7, 3))), y),
+    "infinity in column 'c'": lambda X, y: (
+        pd.DataFrame(spoilt(X, np.inf, (7, 2)), columns=list("abcde")),
+        y,
+    ),
+    "0 sample": lambda X, y: (X[:0], y[:0]),
+    "0 feature": lambda X, y: (pd.DataFrame(X[:, :0]), y),
+    "ragged": lambda X, y: ([[1, 2], [3]], y[:2]),
+    "2D array, got 1D": lambda X, y: (X[:, 0], y),
+    "2D array, got 3D": lambda X, y: (X[:, :, None], y),
+    "2D array, got 0D": lambda X, y: (None, y),
+    "Complex": lambda X, y: (X * 1j, y),
+    "lazy frame": lambda X, y: (pl.DataFrame(X).lazy(), y),
+    "indices do not fit": lambda X, y: (broken_sparse(X), y),
+    "Column 2 .* mixes numbers and text": lambda X, y: (spoilt(X, "?", (7, 2)), y),
+    "Column 'a' .* not 'list'": lambda X, y: (pd.DataFrame({"a": X.tolist()}), y),
+    "more than one column named 'a'": lambda X, y: (pd.DataFrame(X, columns=list("abcda")), y),
+    "X has 200 rows, and y has 199": lambda X, y: (X, y[1:]),
+    "y contains NaN.*row 7": lambda X, y: (X, spoilt(y, np.nan)),
+    "y contains NaN.*row 8": lambda X, y: (X, spoilt(y, None, 8)),
+    "y contains NaN.*row 9": lambda X, y: (X, pl.Series(spoilt(y, None, 9).tolist())),
+    "y contains .*infinity": lambda X, y: (X, spoilt(y, np.inf)),
+    "y should be a 1d array": lambda X, y: (X, np.c_[y, y]),
+    "y is None": lambda X, y: (X, None),
+    "Negative values in sample_weight.*row 7": lambda X, y: (X, y, spoilt(np.ones(200), -1)),
+    "sample_weight contains NaN": lambda X, y: (X, y, spoilt(np.ones(200), np.nan)),
+    "sample_weight has 3": lambda X, y: (X, y, np.ones(3)),
+    "weight is zero": lambda X, y: (X, y, np.zeros(200)),
+}
+
+
+@pytest.mark.parametrize("message", CASES)
+def test_a_bad_fit_is_refused_and_the_model_stays(subject, message):
+    X, y = subject.numbers()
+    model = subject.make().fit(X, y)
+    before = pickle.dumps(model)
+    with pytest.raises((ValueError, TypeError), match=message):
+        model.fit(*CASES[message](X, y))
+    assert pickle.dumps(model) == before
+
+
+@pytest.mark.parametrize("n_rows", [1, 200])
+def test_bad_rows_are_refused_at_prediction(subject, n_rows):
+    X, y = subject.numbers()
+    model = subject.make().fit(X, y)
+    with pytest.raises(ValueError, match="infinity in column 4"):
+        model.predict(spoilt(X[:n_rows], np.inf, (0, 4)))
+    with pytest.raises(ValueError, match="has 4 features, but .* expecting 5"):
+        model.predict(X[:n_rows, :4])
+
+
+def test_a_classifier_needs_two_classes_and_enough_memory(subject):
+    if not subject.classifies:
+        pytest.skip("for classifiers")
+    X, y = subject.numbers()
+    with pytest.raises(ValueError, match="only one class, 'a'"):
+        subject.make().fit(X, ["a"] * len(y))
+    with pytest.raises(ValueError, match="continuous"):
+        subject.make().fit(X, y + 0.5)
+    with pytest.raises(ValueError, match=r"needs about \d+\.\d GB"):
+        subject.make().fit(np.zeros((2_000_000, 1)), np.arange(2_000_000) // 4)
+
+
+VALUES = st.sampled_from([0.0, 1.0, -1e300, 1e300, 5e-324, np.nan]) | st.floats(-1e6, 1e6)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(data=st.data(), shape=st.tuples(st.integers(2, 40), st.integers(1, 4)))
+def test_extreme_values_give_finite_predictions(subject, data, shape):
+    X = data.draw(arrays(float, shape, elements=VALUES))
+    targets = st.integers(0, 3) if subject.classifies else st.floats(-1e139, 1e139)
+    y = data.draw(arrays(float, shape[0], elements=targets))
+    weights = data.draw(st.none() | arrays(float, shape[0], elements=st.floats(1e-100, 1e100)))
+    y[:2] = 0, 1
+    assert np.isfinite(subject.fit_output(X, y, sample_weight=weights)).all()

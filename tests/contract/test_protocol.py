@@ -1,0 +1,71 @@
+"""Promises 1 and 2: scikit-learn's names and protocol."""
+
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.inspection import partial_dependence, permutation_importance
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import ironfit
+
+PUBLIC = [getattr(ironfit, name) for name in ironfit.__all__]
+
+
+@parametrize_with_checks(
+    [it() for it in PUBLIC if isinstance(it, type) and issubclass(it, BaseEstimator)]
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("public", PUBLIC)
+def test_public_names_are_documented(public):
+    assert public.__doc__
+
+
+def test_an_unknown_parameter_is_refused(subject):
+    with pytest.raises(TypeError, match="ccp_beta"):
+        subject.kind(ccp_beta=1)
+
+
+def test_every_parameter_is_checked(subject):
+    X, y = subject.numbers(40)
+    for name in subject.kind().get_params():
+        with pytest.raises((ValueError, TypeError), match=name):
+            subject.make(**{name: "nonsense"}).fit(X, y)
+
+
+def test_a_search_over_a_pipeline_gives_the_same_in_worker_processes(subject):
+    X, y = subject.numbers()
+    pipeline = make_pipeline(StandardScaler(), subject.make())
+    searches = [
+        GridSearchCV(pipeline, {"standardscaler__with_mean": [True, False]}, cv=2, n_jobs=n)
+        for n in (1, 2)
+    ]
+    here, there = (search.fit(X, y).cv_results_["mean_test_score"] for search in searches)
+    np.testing.assert_array_equal(here, there)
+    assert here.min() > 0.4
+
+
+def test_inspection_tools_find_the_columns_that_matter(subject):
+    X, y = subject.numbers()
+    model = subject.make().fit(X, y)
+    assert permutation_importance(model, X, y, random_state=0).importances_mean.argmin() == 4
+    curve = partial_dependence(model, X, [0])["average"][-1]
+    assert curve[-1] > curve[0]
+
+
+def test_predict_is_the_argmax_of_calibratable_probabilities(subject):
+    if not subject.classifies:
+        pytest.skip("for classifiers")
+    X, y = subject.numbers()
+    for labels in (y, y > 0):
+        model = subject.make().fit(X, labels)
+        np.testing.assert_array_equal(
+            model.predict(X), model.classes_[model.predict_proba(X).argmax(axis=1)]
+        )
+        assert CalibratedClassifierCV(subject.make(), cv=2).fit(X, labels).score(X, labels) > 0.6

@@ -1,0 +1,100 @@
+"""Promises 7, 8 and 9: repeatable on any threads, and safe to interrupt."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from numpy.testing import assert_array_equal
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
+RANDOM = {"subsample": 0.7, "max_features": 0.6}
+
+
+def program(subject, body):
+    return f"""
+        import os, signal, time
+        import numpy as np, ironfit
+        X = np.random.default_rng(0).standard_normal((20_000, 8))
+        y = (X[:, 0] * X[:, 1] > 0) + 1 * (X[:, 2] > 1)
+        model = ironfit.{subject.kind.__name__}(random_state=0)
+        output = lambda X: getattr(model, "predict_proba", model.predict)(X)
+        {body}
+    """
+
+
+@pytest.mark.parametrize("shape", [(20_000, 6), (1_500, 80)])
+def test_any_thread_count_gives_the_same_bits(subject, shape):
+    X, y = subject.numbers(*shape)
+    models = [subject.make(n_jobs=n_jobs, **RANDOM).fit(X, y) for n_jobs in (1, 2, -1, None, 64)]
+    for model in models[1:]:
+        assert_array_equal(subject.output(model, X), subject.output(models[0], X))
+
+
+def test_any_simd_level_gives_the_same_bits(subject, run_python):
+    body = "import hashlib; model.fit(X, y); print(ironfit._core.SIMD_LEVEL, hashlib.md5(output(X)).hexdigest())"
+    levels = ["baseline", "sse4.2", "avx2", "avx512"]
+    printed = [run_python(program(subject, body), IRONFIT_SIMD=level).split() for level in levels]
+    assert printed[0][0] == "baseline"
+    assert len({digest for _, digest in printed}) == 1
+
+
+def test_concurrent_callers_get_their_own_results(subject):
+    X, y = subject.numbers(6_000)
+
+    def run(seed):
+        return subject.output(subject.make(random_state=seed, **RANDOM).fit(X, y), X)
+
+    with ThreadPoolExecutor(4) as pool:
+        for seed, output in enumerate(pool.map(run, range(8))):
+            assert_array_equal(output, run(seed))
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="counts threads in /proc"
+)
+def test_omp_num_threads_is_read_at_import_and_n_jobs_overrides_it(subject, run_python):
+    body = """
+        def has_pool():
+            tasks = os.listdir("/proc/self/task")
+            return any(open(f"/proc/self/task/{task}/comm").read().startswith("ironfit") for task in tasks)
+        os.environ["OMP_NUM_THREADS"] = "2"
+        model.fit(X, y); print(has_pool())
+        model.set_params(n_jobs=2).fit(X, y); print(has_pool())
+    """
+    assert run_python(program(subject, body), OMP_NUM_THREADS="1").split() == ["False", "True"]
+
+
+@posix_only
+def test_fitting_works_after_fork(subject, run_python):
+    body = """
+        expected = model.fit(X, y).predict(X)
+        if os.fork() == 0:
+            signal.alarm(60)
+            os._exit(0 if (model.fit(X, y).predict(X) == expected).all() else 1)
+        print(os.wait()[1])
+    """
+    assert run_python(program(subject, body)) == "0"
+
+
+@posix_only
+def test_ctrl_c_stops_a_fit_and_leaves_the_model_as_it_was(subject, run_python):
+    # Uninterrupted, this fit would outlast the runner's time limit.
+    body = """
+        expected = model.fit(X, y).predict(X)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        try:
+            model.set_params(n_estimators=300_000).fit(X, np.random.permutation(y))
+        except KeyboardInterrupt:
+            print((model.predict(X) == expected).all())
+    """
+    assert run_python(program(subject, body)) == "True"
+
+
+def test_only_verbose_shows_a_progress_bar(subject, capfd):
+    X, y = subject.numbers()
+    subject.make().fit(X, y)
+    assert capfd.readouterr() == ("", "")
+    subject.make(verbose=True).fit(X, y)
+    assert "100%" in capfd.readouterr().err

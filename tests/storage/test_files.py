@@ -1,0 +1,124 @@
+import hashlib
+import json
+import os
+import pickle
+import zlib
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+
+from ironfit import GradientBoostingClassifier, GradientBoostingRegressor, load, save
+
+X = pd.DataFrame({"a": np.arange(40.0), "b": ["x", "y", "z", None] * 10})
+Y = np.arange(40) % 4 == 1
+
+
+@pytest.fixture
+def path(tmp_path):
+    save(GradientBoostingClassifier(n_estimators=2).fit(X, Y), tmp_path / "model")
+    return tmp_path / "model"
+
+
+def rewrite(path, change, version=1):
+    """Changes a file's content and gives it a valid checksum, following docs/saving.md."""
+    original = path.read_bytes()
+    body = zlib.compress(change(zlib.decompress(original[44:])))
+    version = version.to_bytes(4, "little")
+    changed = path.with_name("changed")
+    changed.write_bytes(original[:8] + version + hashlib.sha256(version + body).digest() + body)
+    return changed
+
+
+def test_every_flipped_bit_and_every_truncation_is_noticed(path):
+    good = path.read_bytes()
+    for at in range(len(good)):
+        for bad in (good[:at], good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :]):
+            path.write_bytes(bad)
+            with pytest.raises(ValueError, match="damaged"):
+                load(path)
+
+
+def test_wrong_content_under_a_valid_checksum_is_refused_or_harmless(path):
+    random, refused = np.random.default_rng(0), 0
+
+    def change(content):
+        at = random.integers(len(content))
+        return (
+            content[:at]
+            + random.choice([b"0", b"9", b"-", b"\x00", b"\x7f", b"\xff"])
+            + content[at + 1 :]
+        )
+
+    for _ in range(1500):
+        try:
+            probabilities = load(rewrite(path, change)).predict_proba(X)
+        except (ValueError, TypeError):
+            refused += 1
+        else:
+            assert np.isfinite(probabilities).all()
+    assert 700 < refused < 1500
+
+
+def test_a_newer_format_and_a_pickle_are_told_apart_from_damage(path):
+    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+        load(rewrite(path, bytes, version=2))
+    path.write_bytes(pickle.dumps(load(path)))
+    with pytest.raises(ValueError, match="not an ironfit model file"):
+        load(path)
+
+
+def test_a_file_cannot_name_other_classes(path):
+    document = json.dumps({"model": ["os.system", {"dict": []}]}).encode()
+    with pytest.raises(ValueError, match=r"os\.system"):
+        load(rewrite(path, lambda _: document))
+
+
+def test_a_refused_or_failed_save_leaves_the_old_file(path, monkeypatch):
+    before = path.read_bytes()
+    with pytest.raises(TypeError, match=r"PCA at model\.steps\[0\]\[1\].*skops.*pickle"):
+        save(make_pipeline(PCA(), GradientBoostingClassifier()), path)
+
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        save(GradientBoostingClassifier(), path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_saving_keeps_a_private_file_private_and_a_link_a_link(path):
+    path.chmod(0o600)
+    link = path.with_name("link")
+    link.symlink_to(path)
+    save(GradientBoostingRegressor(), link)
+    assert link.is_symlink()
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert isinstance(load(path), GradientBoostingRegressor)
+
+
+def test_a_custom_loss_is_dropped_and_cannot_be_refitted_by_accident(path):
+    model = GradientBoostingRegressor(loss=lambda y, raw: raw - y).fit(X, Y)
+    save(model, path)
+    assert callable(model.loss)
+    assert_array_equal(load(path).predict(X), model.predict(X))
+    with pytest.raises(ValueError, match="not saved"):
+        load(path).fit(X, Y)
+
+
+@pytest.mark.parametrize("make_generator", [np.random.RandomState, np.random.default_rng])
+def test_parameters_of_every_usual_type_are_kept(path, make_generator):
+    model = GradientBoostingClassifier(
+        class_weight={np.True_: np.float32(2), False: 1},
+        categorical_features=X.columns[1:],
+        monotonic_cst=np.array([1, 0]),
+        subsample=np.float64(0.5),
+        random_state=make_generator(3),
+    )
+    save(model, path)
+    assert_array_equal(load(path).fit(X, Y).predict_proba(X), model.fit(X, Y).predict_proba(X))
