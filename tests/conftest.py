@@ -4,13 +4,12 @@ import sys
 import textwrap
 from pathlib import Path
 
+import ironfit
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
 from sklearn.base import BaseEstimator, is_classifier
-
-import ironfit
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -6,9 +6,8 @@ import pkgutil
 import re
 from pathlib import Path
 
-import pytest
-
 import ironfit
+import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from datasets import Split
 from races import RACES
 from sklearn.metrics import log_loss, root_mean_squared_error
 
@@ -43,6 +44,12 @@ def peak_growth(call: Callable[[], Any]) -> float | None:
     return status("VmHWM") - before
 
 
+def loss_of(model: Any, data: Split) -> float:
+    if data.y_test.dtype.kind == "i":
+        return log_loss(data.y_test, model.predict_proba(data.X_test))
+    return root_mean_squared_error(data.y_test, model.predict(data.X_test))
+
+
 def measure(race_name: str, contender: str) -> dict[str, Any]:
     race = next(race for race in RACES if race.name == race_name)
     data = race.load()
@@ -51,17 +58,13 @@ def measure(race_name: str, contender: str) -> dict[str, Any]:
     # These first calls are also the warm-up.
     memory = peak_growth(lambda: model.fit(data.X_train, data.y_train))
     fit = timed(lambda: model.fit(data.X_train, data.y_train), 2)
-    if classify:
-        loss = log_loss(data.y_test, model.predict_proba(data.X_test))
-    else:
-        loss = root_mean_squared_error(data.y_test, model.predict(data.X_test))
     row = data.X_test[:1]
     model.predict(row)
     return {
         "fit": fit,
         "predict": timed(lambda: model.predict(data.X_test), 0.5),
         "one row": timed(lambda: model.predict(row), 0.2),
-        "loss": loss,
+        "loss": loss_of(model, data),
         "memory": memory,
     }
 

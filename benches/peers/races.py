@@ -20,8 +20,8 @@ class Race:
     contenders: Mapping[str, Callable[[bool], Any]]
     #: By measure. A race without floors shows a shape that nothing was tuned to.
     floors: Mapping[str, float] = field(default_factory=dict)
-    #: How far above the peers' median a contender's test loss may be.
-    slack: float = 0.02
+    #: The highest test loss that counts as equal to the peers' median.
+    loss_limit: Callable[[float], float] = lambda median: 1.02 * median
 
 
 def ironfit(classify: bool, rounds: int, leaves: int) -> Any:

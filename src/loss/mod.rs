@@ -71,9 +71,13 @@ impl Loss {
             }),
             Self::Poisson => for_rows!(targets, first, out, |y, f| y * (ln(y) - f - 1.0) + exp(f)),
             Self::Gamma => for_rows!(targets, first, out, |y, f| f - ln(y) + y * exp(-f) - 1.0),
-            Self::Logistic => for_rows!(targets, first, out, |y, f| {
-                f.max(0.0) - y * f + ln(1.0 + exp(-f.abs()))
-            }),
+            Self::Logistic => {
+                // Two short chains of dependent steps overlap better than one long one.
+                for_rows!(targets, first, out, |_, f| 1.0 + exp(-f.abs()));
+                for (out, (y, f)) in out.iter_mut().zip(targets.iter().zip(first)) {
+                    *out = f.max(0.0) - y * f + ln(*out);
+                }
+            }
             Self::Softmax { .. } => {
                 log_sum_exp(raw, normalisers, out);
                 for (row, (out, &y)) in out.iter_mut().zip(targets).enumerate() {

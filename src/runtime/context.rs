@@ -9,7 +9,7 @@ use super::team::Team;
 use crate::error::{Error, Result};
 
 /// Nanoseconds of work below which even a helper that is awake does not pay.
-const SHARE_COST: usize = 2_000;
+const SHARE_COST: usize = 10_000;
 const POLL_MILLISECONDS: u64 = 100;
 
 /// The caller's window on a running call. Both methods run on the thread that made the context,
@@ -23,6 +23,7 @@ pub trait Observer: Sync {
 pub struct Context<'a> {
     threads: usize,
     team: OnceLock<Arc<Team>>,
+    is_alone: AtomicBool,
     cancelled: AtomicBool,
     observer: Option<(&'a dyn Observer, ThreadId)>,
     started: Instant,
@@ -38,6 +39,7 @@ impl<'a> Context<'a> {
         Self {
             threads: threads.max(1),
             team: OnceLock::new(),
+            is_alone: AtomicBool::new(false),
             cancelled: AtomicBool::new(false),
             observer: None,
             started: Instant::now(),
@@ -54,7 +56,15 @@ impl<'a> Context<'a> {
         self.threads
     }
 
-    pub fn cancel(&self) {
+    /// Runs `work` with every [`Self::map`] on the calling thread.
+    pub(super) fn alone<T>(&self, work: impl FnOnce() -> T) -> T {
+        let was_alone = self.is_alone.swap(true, Relaxed);
+        let result = work();
+        self.is_alone.store(was_alone, Relaxed);
+        result
+    }
+
+    fn cancel(&self) {
         self.cancelled.store(true, Relaxed);
     }
 
@@ -98,6 +108,7 @@ impl<'a> Context<'a> {
         let items = items.into_iter();
         let checked = |item| self.check().and_then(|()| task(item));
         if self.threads == 1
+            || self.is_alone.load(Relaxed)
             || cost < SHARE_COST
             || items.size_hint().1.is_some_and(|count| count <= 1)
             || self.team.get().is_some_and(|team| team.is_busy())

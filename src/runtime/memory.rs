@@ -30,5 +30,23 @@ pub fn reserve_memory(bytes: f64, work: impl FnOnce() -> String) -> Result<()> {
 
 /// Zeros in memory that the system hands over only when it is first touched.
 pub fn zeroed<T: bytemuck::Zeroable>(length: usize) -> Vec<T> {
-    bytemuck::zeroed_vec(length)
+    let values = bytemuck::zeroed_vec::<T>(length);
+    #[cfg(target_os = "linux")]
+    {
+        // Scattered reads of a large array miss the TLB unless its pages are huge.
+        const HUGE_PAGE: usize = 2 << 20;
+        let skip = values.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        let bytes = size_of_val(&values[..]).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
+        if bytes > 0 {
+            // SAFETY: the range lies inside the allocation, and this advice changes no contents.
+            unsafe {
+                libc::madvise(
+                    values.as_ptr().byte_add(skip).cast_mut().cast(),
+                    bytes,
+                    libc::MADV_HUGEPAGE,
+                )
+            };
+        }
+    }
+    values
 }

@@ -2,10 +2,12 @@
 
 mod context;
 mod memory;
+mod pacer;
 mod pool;
 pub mod random;
 mod team;
 
 pub use context::{Context, Observer};
 pub use memory::{reserve_memory, zeroed};
+pub use pacer::Pacer;
 pub use pool::{default_threads, thread_budget};

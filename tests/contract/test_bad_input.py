@@ -73,7 +73,7 @@ def test_bad_rows_are_refused_at_prediction(subject, n_rows):
     model = subject.make().fit(X, y)
     with pytest.raises(ValueError, match="infinity in column 4"):
         model.predict(spoilt(X[:n_rows], np.inf, (0, 4)))
-    with pytest.raises(ValueError, match="has 4 features, but .* expecting 5"):
+    with pytest.raises(ValueError, match=r"has 4 features, but .* expecting 5"):
         model.predict(X[:n_rows, :4])
 
 

@@ -1,5 +1,6 @@
 """Promises 1 and 2: scikit-learn's names and protocol."""
 
+import ironfit
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator
@@ -9,8 +10,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-
-import ironfit
 
 PUBLIC = [getattr(ironfit, name) for name in ironfit.__all__]
 

@@ -13,7 +13,7 @@ RANDOM = {"subsample": 0.7, "max_features": 0.6}
 
 def program(subject, body):
     return f"""
-        import os, signal, time
+        import glob, os, signal
         import numpy as np, ironfit
         X = np.random.default_rng(0).standard_normal((20_000, 8))
         y = (X[:, 0] * X[:, 1] > 0) + 1 * (X[:, 2] > 1)
@@ -32,7 +32,11 @@ def test_any_thread_count_gives_the_same_bits(subject, shape):
 
 
 def test_any_simd_level_gives_the_same_bits(subject, run_python):
-    body = "import hashlib; model.fit(X, y); print(ironfit._core.SIMD_LEVEL, hashlib.md5(output(X)).hexdigest())"
+    body = """
+        import hashlib
+        model.fit(X, y)
+        print(ironfit._core.SIMD_LEVEL, hashlib.md5(output(X)).hexdigest())
+    """
     levels = ["baseline", "sse4.2", "avx2", "avx512"]
     printed = [run_python(program(subject, body), IRONFIT_SIMD=level).split() for level in levels]
     assert printed[0][0] == "baseline"
@@ -56,8 +60,8 @@ def test_concurrent_callers_get_their_own_results(subject):
 def test_omp_num_threads_is_read_at_import_and_n_jobs_overrides_it(subject, run_python):
     body = """
         def has_pool():
-            tasks = os.listdir("/proc/self/task")
-            return any(open(f"/proc/self/task/{task}/comm").read().startswith("ironfit") for task in tasks)
+            names = glob.glob("/proc/self/task/*/comm")
+            return any(open(name).read().startswith("ironfit") for name in names)
         os.environ["OMP_NUM_THREADS"] = "2"
         model.fit(X, y); print(has_pool())
         model.set_params(n_jobs=2).fit(X, y); print(has_pool())

@@ -3,13 +3,12 @@
 import copy
 import pickle
 
+import ironfit
 import pytest
 import skops.io
 from numpy.testing import assert_array_equal
 from sklearn import preprocessing
 from sklearn.pipeline import make_pipeline
-
-import ironfit
 
 
 def through_file(model, path):

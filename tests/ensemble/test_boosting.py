@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from ironfit import GradientBoostingClassifier as Classifier
+from ironfit import GradientBoostingRegressor as Regressor
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import log_loss, root_mean_squared_error
-
-from ironfit import GradientBoostingClassifier as Classifier
-from ironfit import GradientBoostingRegressor as Regressor
 
 X, Y = make_friedman1(1200, noise=2, random_state=0)
 X_NEW, Y_NEW = make_friedman1(1200, noise=2, random_state=1)
@@ -19,7 +18,9 @@ LOSSES = ["squared_error", "absolute_error", "huber", "quantile", "poisson", "ga
 
 
 def leaf_sizes(**params):
-    model = Regressor(n_estimators=1, **{"min_samples_leaf": 1} | params).fit(X, Y)
+    model = Regressor(n_estimators=1, l2_regularization=0, **{"min_samples_leaf": 1} | params).fit(
+        X, Y
+    )
     return np.unique(model.predict(X), return_counts=True)[1]
 
 
@@ -55,7 +56,12 @@ def test_max_features_is_drawn_for_each_split():
 
 def test_subsample_fits_that_share_of_the_rows():
     model = Regressor(
-        n_estimators=1, learning_rate=1, max_leaf_nodes=None, min_samples_leaf=1, subsample=0.3
+        n_estimators=1,
+        learning_rate=1,
+        max_leaf_nodes=None,
+        min_samples_leaf=1,
+        l2_regularization=0,
+        subsample=0.3,
     )
     exact = [
         np.isclose(model.set_params(random_state=seed).fit(X, Y).predict(X), Y, rtol=1e-9)
@@ -99,7 +105,9 @@ def test_a_value_never_missing_in_training_follows_the_majority():
 def test_a_few_missing_values_among_many_rows_are_learnt():
     x = np.random.default_rng(0).random((400_000, 1))
     x[:2] = np.nan
-    model = Regressor(n_estimators=1, learning_rate=1, min_samples_leaf=1).fit(x, np.isnan(x[:, 0]))
+    model = Regressor(n_estimators=1, learning_rate=1, min_samples_leaf=1, l2_regularization=0).fit(
+        x, np.isnan(x[:, 0])
+    )
     assert_allclose(model.predict([[np.nan], [0.9999]]), [1, 0], atol=1e-6)
 
 
@@ -107,7 +115,7 @@ def test_one_huge_outlier_does_not_blur_the_other_rows():
     x = np.arange(2000) % 2.0
     y = 1e-9 + 2e-9 * x
     x[0], y[0] = 2, 10.0
-    model = Regressor(min_samples_leaf=1, learning_rate=0.5).fit(x[:, None], y)
+    model = Regressor(min_samples_leaf=1, learning_rate=0.5, l2_regularization=0).fit(x[:, None], y)
     assert_allclose(model.predict([[0], [1], [2]]), [1e-9, 3e-9, 10], rtol=1e-6)
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_wine
+from ironfit import GradientBoostingClassifier, GradientBoostingRegressor, evaluate
+from sklearn import ensemble
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import train_test_split
-
-from ironfit import GradientBoostingClassifier, GradientBoostingRegressor, evaluate
 
 
 def test_a_raw_table_in_and_a_cross_validated_score_out(real_table):
@@ -25,14 +25,17 @@ def test_thousands_of_tail_numbers_cost_at_most_one_percent(real_table):
     assert errors[0] < 1.01 * errors[1]
 
 
-@pytest.mark.parametrize("n_rows", [30, 100])
-def test_defaults_learn_from_few_rows(n_rows):
-    X, y = load_wine(return_X_y=True)
+@pytest.mark.parametrize("load", [load_wine, load_iris, load_breast_cancer])
+def test_defaults_learn_from_30_rows_as_well_as_exact_boosting(load):
+    X, y = load(return_X_y=True)
     splits = [
-        train_test_split(X, y, train_size=n_rows, stratify=y, random_state=seed)
-        for seed in range(5)
+        train_test_split(X, y, train_size=30, stratify=y, random_state=it) for it in range(20)
     ]
-    assert (
-        np.mean([GradientBoostingClassifier().fit(a, y).score(b, z) for a, b, y, z in splits])
-        > 0.85
+    ours, exact = (
+        np.mean([model.fit(a, y).score(b, z) for a, b, y, z in splits])
+        for model in (
+            GradientBoostingClassifier(),
+            ensemble.GradientBoostingClassifier(random_state=0),
+        )
     )
+    assert ours > exact - 0.01

@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from ironfit import Evaluation, GradientBoostingClassifier, evaluate
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.linear_model import Ridge
@@ -16,8 +17,6 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 from sklearn.pipeline import make_pipeline
-
-from ironfit import Evaluation, GradientBoostingClassifier, evaluate
 
 CLASSIFIER = GradientBoostingClassifier(n_estimators=10)
 

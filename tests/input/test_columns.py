@@ -4,14 +4,13 @@ import datetime as dt
 import enum
 from decimal import Decimal
 
+import ironfit
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-
-import ironfit
 
 STEP = np.arange(60) % 3
 Y = np.array([0.0, 5.0, 1.0])[STEP]
@@ -20,7 +19,9 @@ Size = enum.Enum("Size", "S M L")
 
 
 def fit(X, **params):
-    return ironfit.GradientBoostingRegressor(learning_rate=1, n_estimators=2, **params).fit(X, Y)
+    return ironfit.GradientBoostingRegressor(
+        learning_rate=1, n_estimators=2, l2_regularization=0, **params
+    ).fit(X, Y)
 
 
 COLUMNS = {

@@ -7,11 +7,10 @@ import zlib
 import numpy as np
 import pandas as pd
 import pytest
+from ironfit import GradientBoostingClassifier, GradientBoostingRegressor, load, save
 from numpy.testing import assert_array_equal
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
-
-from ironfit import GradientBoostingClassifier, GradientBoostingRegressor, load, save
 
 X = pd.DataFrame({"a": np.arange(40.0), "b": ["x", "y", "z", None] * 10})
 Y = np.arange(40) % 4 == 1

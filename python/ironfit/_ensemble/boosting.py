@@ -226,7 +226,7 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
     Examples
     --------
     >>> from ironfit import GradientBoostingRegressor
-    >>> X, y = [["flat"], ["house"]] * 5, [100, 300] * 5
+    >>> X, y = [["flat"], ["house"]] * 50, [100, 300] * 50
     >>> GradientBoostingRegressor().fit(X, y).predict([["house"]]).round().tolist()
     [300.0]
     """

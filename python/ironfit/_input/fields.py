@@ -12,7 +12,7 @@ from .columns import EXACT_INTEGERS, Column, Labels, Numbers, Times
 from .scalars import KIND_NAMES, NANOSECONDS, Kind, Scalar, classify
 
 #: The element types that the core reads in place.
-_BORROWED = frozenset(map(np.dtype, "f8 f4 i8 i4 u1".split()))
+_BORROWED = frozenset(map(np.dtype, ["f8", "f4", "i8", "i4", "u1"]))
 #: Fewer rows than this say little about a column.
 _TELLING_ROWS = 50
 

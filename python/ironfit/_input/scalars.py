@@ -64,7 +64,7 @@ def classify(value: Any) -> Scalar | None:
         return "text", value.decode(errors="backslashreplace")
     if isinstance(value, Complex):
         raise ValueError("Complex data not supported; split it into real and imaginary parts.")
-    if isinstance(value, Collection) or type(value).__repr__ is object.__repr__:
+    if isinstance(value, Collection) or repr(value) == object.__repr__(value):
         raise TypeError(
             f"argument must be a string, a number or a date, not {type(value).__name__!r}."
         )

@@ -50,7 +50,7 @@ class MatrixSource(Source):
                 "X is sparse, but the model has categorical, date or very large integer columns. "
                 "Pass a dense array or a data frame."
             )
-        return iter(self.data.T)
+        yield from self.data.T
 
     def read(self, column: Array) -> Column:
         return from_numpy(column)
@@ -92,7 +92,7 @@ class NarwhalsSource(Source):
     __slots__ = ()
 
     def columns(self) -> Iterator[Any]:
-        return iter(self.data.iter_columns())
+        yield from self.data.iter_columns()
 
     def read(self, column: Any) -> Column:
         return from_narwhals(column)

@@ -12,7 +12,7 @@ from sklearn.exceptions import DataConversionWarning
 from .._messages import warn
 from .._params import ParameterError, real
 from .._types import Array, Floats
-from .columns import Column, Labels, Numbers, from_narwhals, from_numpy, from_pandas
+from .columns import Column, Numbers, from_narwhals, from_numpy, from_pandas
 from .fields import PLAIN
 from .scalars import classify
 from .sources import as_array, is_pandas, open_source
@@ -97,9 +97,7 @@ def read_labels(labels: Any, n_rows: int, argument: str = "y") -> tuple[Array, A
     """The sorted classes, and the index of each row's."""
     column = _read_column(labels, n_rows, argument)
     found = column.as_labels()
-    used = (
-        np.flatnonzero(found.counts()) if isinstance(column, Labels) else range(len(found.values))
-    )
+    used: list[int] = np.flatnonzero(found.counts()).tolist()
     scalars = {code: classify(found.values[code]) for code in used}
     is_missing = np.ones(len(found.values) + 1, bool)
     is_missing[[code for code, scalar in scalars.items() if scalar is not None]] = False
@@ -150,7 +148,7 @@ def class_weights(
     if isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(codes, weights, len(classes))
         share = totals.sum() / max(1, np.count_nonzero(totals))
-        return np.divide(share, totals, out=np.zeros(len(classes)), where=totals > 0)
+        return np.where(totals > 0, share / np.where(totals > 0, totals, 1), 0)
     if not isinstance(class_weight, Mapping):
         raise ParameterError.expected("class_weight", "None, 'balanced' or a dict", class_weight)
     labels = set(classes)

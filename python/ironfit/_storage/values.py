@@ -174,7 +174,7 @@ class Decoder:
         return model
 
 
-def _generator(is_legacy: bool, state: dict[str, Any]) -> Any:
+def _generator(is_legacy: bool, state: Any) -> Any:
     bits = _BIT_GENERATORS[state["bit_generator"]]()
     # NumPy would index the Mersenne Twister's table with this, unchecked.
     if not 0 <= state["state"].get("pos", 0) <= 624:

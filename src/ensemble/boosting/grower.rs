@@ -15,8 +15,9 @@ use crate::runtime::Context;
 use crate::runtime::random::Generator;
 use crate::tree::{Node, Split, Test};
 
-/// Memory for the sums of leaves that await a split. Past it, the least promising are rebuilt.
-pub const SUMS_BUDGET: usize = 128 << 20;
+/// Leaves that await a split keep their sums in this much memory, or in as much as the binned rows
+/// take. Past that, the least promising are rebuilt from their rows.
+const SUMS_BUDGET: usize = 16 << 20;
 
 /// All that the grower knows of the rows. Answers from several shards add up exactly.
 pub trait TreeShard: Send {
@@ -94,6 +95,8 @@ impl<S: TreeShard> Grower<'_, S> {
             applied: 0,
             unmoved_rows: 0,
         };
+        let budget = SUMS_BUDGET.max(2 * self.criterion.scale.count(total) * self.layout.row_cost);
+        let affordable = (budget / self.search.bytes_per_leaf()).max(4);
         if self.may_split(&state, 0) {
             self.examine(&mut state, 0, None)?;
         }
@@ -120,7 +123,7 @@ impl<S: TreeShard> Grower<'_, S> {
                 }
             }
             // With r splits to go, only the r best leaves can be chosen.
-            let affordable = (SUMS_BUDGET / self.search.bytes_per_leaf()).max(1);
+
             while state.holding.len() > affordable.min(self.params.max_leaves - state.buds.len())
                 && let Some((_, Reverse(leaf))) = state.holding.pop_first()
             {
@@ -158,7 +161,8 @@ impl<S: TreeShard> Grower<'_, S> {
         let cost = std::mem::take(&mut state.unmoved_rows)
             + self.criterion.scale.count(total) * self.layout.row_cost / 3;
         let (context, routes) = (self.context, &state.grown.routes[state.applied..]);
-        let answers = context.map(self.shards.iter_mut(), cost, |shard| {
+        // Each shard is in one core's cache, so even a small step is better taken there.
+        let answers = context.map(self.shards.iter_mut(), 8 * cost, |shard| {
             shard.split(routes);
             shard.summarise(context, leaf)
         })?;

@@ -8,7 +8,7 @@ use crate::math::simd::prefetch;
 use crate::runtime::Context;
 
 /// How many rows ahead to prefetch.
-const AHEAD: usize = 32;
+const AHEAD: usize = 48;
 /// Rows between two checks for cancellation.
 const CHECK_ROWS: usize = 1 << 20;
 
@@ -79,17 +79,16 @@ fn add_dense<const WIDTH: usize>(
     histogram: &mut [Cell],
 ) {
     let stride = const { row_bytes(WIDTH) };
-    let histogram: &mut [[Cell; STRIDE]; WIDTH] =
-        histogram.as_chunks_mut().0.try_into().expect("the caller matched the width");
+    let histogram = &mut histogram[..WIDTH * STRIDE];
     for (index, &row) in rows.iter().enumerate() {
         if let Some(&later) = rows.get(index + AHEAD) {
             prefetch(bytes.as_ptr().wrapping_add(later as usize * stride));
             prefetch(cells.as_ptr().wrapping_add(later as usize));
         }
         let cell = cells[row as usize];
-        let bins = &bytes[row as usize * stride..][..WIDTH];
+        let bins = &bytes[row as usize * stride..row as usize * stride + WIDTH];
         for feature in 0..WIDTH {
-            histogram[feature][bins[feature] as usize] += cell;
+            histogram[bins[feature] as usize + feature * STRIDE] += cell;
         }
     }
 }

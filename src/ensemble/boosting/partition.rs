@@ -2,9 +2,14 @@
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
+
 use super::binned::Columns;
 use super::layout::{Layout, Store};
+use crate::math::simd::vectorized;
 use crate::runtime::zeroed;
+
+const WINDOW_ROWS: usize = 1 << 15;
 
 /// A split in terms of bins. The left child keeps the leaf's number, and the right takes the next.
 pub struct Route {
@@ -51,7 +56,7 @@ impl Partition {
             Store::Dense(place) => {
                 let sides: &[u8; 256] = route.goes_left.first_chunk().expect("at least 256 long");
                 let bins = columns.dense(place);
-                stable_split(rows, &mut self.spare, |row| sides[bins[row] as usize])
+                stable_split(rows, &mut self.spare, move |row| sides[bins[row] as usize])
             }
             Store::Listed => {
                 self.marks.clear();
@@ -59,7 +64,8 @@ impl Partition {
                 for entry in columns.listed(route.feature) {
                     self.marks[entry.row as usize] = route.goes_left[entry.bin as usize];
                 }
-                stable_split(rows, &mut self.spare, |row| self.marks[row])
+                let marks = &self.marks[..];
+                stable_split(rows, &mut self.spare, move |row| marks[row])
             }
         };
         self.leaves[route.leaf].end = range.start + n_left;
@@ -68,25 +74,52 @@ impl Partition {
 
     /// Adds each leaf's value to the scores of its rows.
     pub fn add_values(&self, values: &[f64], scores: &mut [f64]) {
-        for (rows, value) in self.leaves().zip(values) {
-            rows.iter().for_each(|&row| scores[row as usize] += value);
+        // A window of scores stays in cache while every leaf adds to it.
+        let mut leaves: Vec<_> = self.leaves().collect();
+        let window = WINDOW_ROWS.max(64 * leaves.len());
+        for end in (0..scores.len()).step_by(window).map(|start| start + window) {
+            for (rows, value) in leaves.iter_mut().zip(values) {
+                let inside = rows.iter().take_while(|&&row| (row as usize) < end);
+                *rows = &rows[inside.map(|&row| scores[row as usize] += value).count()..];
+            }
         }
     }
 }
 
 /// Moves the rows that go left to the front, without branching on them, and counts them.
-#[inline(never)]
-fn stable_split(rows: &mut [u32], spare: &mut [u32], goes_left: impl Fn(usize) -> u8) -> usize {
-    let spare = &mut spare[..rows.len()];
+fn stable_split(
+    rows: &mut [u32],
+    spare: &mut [u32],
+    goes_left: impl Fn(usize) -> u8 + Copy,
+) -> usize {
+    vectorized!(simd => split_with(simd, rows, spare, goes_left))
+}
+
+#[inline(always)]
+fn split_with<S: Simd>(
+    simd: S,
+    rows: &mut [u32],
+    spare: &mut [u32],
+    goes_left: impl Fn(usize) -> u8,
+) -> usize {
+    let lanes = S::u32s::LEN;
+    // Narrow vectors compress too slowly to pay.
+    let whole = if lanes < 8 { 0 } else { rows.len() / lanes * lanes };
     let mut n_left = 0;
-    for index in 0..rows.len() {
+    for start in (0..whole).step_by(lanes) {
+        let chunk = &rows[start..][..lanes];
+        let bits =
+            chunk.iter().rev().fold(0, |bits, &row| 2 * bits + u64::from(goes_left(row as usize)));
+        let (chunk, mask) =
+            (S::u32s::from_slice(simd, chunk), S::mask32s::from_bitmask(simd, bits));
+        chunk.compress(mask).store_slice(&mut rows[n_left..][..lanes]);
+        chunk.compress(!mask).store_slice(&mut spare[start - n_left..][..lanes]);
+        n_left += bits.count_ones() as usize;
+    }
+    for index in whole..rows.len() {
         let row = rows[index];
-        // SAFETY: `n_left` grows by at most one a step, so both indices are in `0..=index`.
-        unsafe {
-            *rows.get_unchecked_mut(n_left) = row;
-            *spare.get_unchecked_mut(index - n_left) = row;
-        }
-        n_left += usize::from(goes_left(row as usize) & 1);
+        (rows[n_left], spare[index - n_left]) = (row, row);
+        n_left += usize::from(goes_left(row as usize));
     }
     let right = &mut rows[n_left..];
     right.copy_from_slice(&spare[..right.len()]);

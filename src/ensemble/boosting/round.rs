@@ -17,7 +17,7 @@ use super::search::Search;
 use crate::data::samples::Samples;
 use crate::data::shard::ask;
 use crate::error::{Error, Result};
-use crate::loss::Link;
+use crate::loss::{Link, Loss};
 use crate::runtime::Context;
 use crate::runtime::random::stream;
 use crate::tree::Tree;
@@ -110,10 +110,12 @@ impl<'a> Rounds<'a> {
         })
     }
 
+    /// `mean_loss` is that of the training rows before the round.
     pub fn run(
         &self,
         round: usize,
         source: Source,
+        mean_loss: f64,
         training: &mut Scored,
         validation: Option<&mut Scored>,
     ) -> Result<Vec<Tree>> {
@@ -153,7 +155,8 @@ impl<'a> Rounds<'a> {
                         work,
                     },
                 );
-                let tree = self.fit_tree(round, &mut rows.collect::<Vec<_>>(), &mut buffers);
+                let tree =
+                    self.fit_tree(round, mean_loss, &mut rows.collect::<Vec<_>>(), &mut buffers);
                 self.idle.lock().expect("never held across a panic").push((workspaces, buffers));
                 tree
             })?;
@@ -166,20 +169,27 @@ impl<'a> Rounds<'a> {
     fn fit_tree(
         &self,
         round: usize,
+        mean_loss: f64,
         rows: &mut [TreeRows],
         buffers: &mut Buffers,
     ) -> Result<(Tree, Vec<Route>)> {
         let (context, params, weights) = (self.context, self.params, &self.samples.weights);
         let (n_rows, source, output) = (self.samples.count(), rows[0].source, rows[0].output);
-        let totals = ask(context, rows.iter_mut(), n_rows, |rows| Ok(rows.measure()))?.totals();
+        let totals = match source {
+            // A row's log loss bounds its |g|, h and g², which saves a pass over the rows.
+            Source::Loss(Loss::Logistic | Loss::Softmax { .. }) => {
+                [(mean_loss + 1e-6).min(1.0) * weights.total; 3]
+            }
+            _ => ask(context, rows.iter_mut(), n_rows, |rows| Ok(rows.measure()))?.totals(),
+        };
         if !totals.iter().all(|total| total.is_finite()) {
             return Err(diverged());
         }
         let scale = Scale::new(n_rows, [totals[0], totals[1], totals[2], weights.total]);
         let total = ask(context, rows.iter_mut(), n_rows, |rows| Ok(rows.plant(&scale)))?;
         // The log loss has a unit of its own. Other Hessians are in the target's.
-        let typical_hessian = match source {
-            Source::Loss(loss) if matches!(loss.link(), Link::Logit | Link::Softmax) => 1.0,
+        let typical_hessian = match params.loss.link() {
+            Link::Logit | Link::Softmax => 1.0,
             _ => totals[1] / weights.total,
         };
         let automatic_l2 = AUTOMATIC_L2 * (SMALL_TABLE / weights.total).min(1.0) * typical_hessian;

@@ -11,6 +11,7 @@ use super::cell::Cell;
 use super::gain::{Criterion, Leaf, PADDING};
 use super::layout::{Feature, Layout, Store};
 use crate::error::Result;
+use crate::math::simd::{prefetch, vectorized};
 use crate::runtime::Context;
 
 /// Sums in one task, few enough to stay in cache between the passes over them.
@@ -175,6 +176,16 @@ impl<'a> Search<'a> {
         sums: &mut [Cell],
         merged: &mut Vec<Cell>,
     ) {
+        // Other cores have just written these, and short runs are too few for the hardware to notice.
+        if histograms.len() > 1 {
+            for run in span.numeric.iter().chain(&span.categorical) {
+                let cells = self.layout.features[run.feature].cells();
+                histograms
+                    .iter()
+                    .flat_map(|it| it[cells.clone()].iter().step_by(4))
+                    .for_each(|cell| prefetch(cell));
+            }
+        }
         for run in &span.numeric {
             let feature = &self.layout.features[run.feature];
             let bins = merge(feature, histograms, total, merged);
@@ -243,7 +254,7 @@ impl<'a> Search<'a> {
 }
 
 fn subtract(parent: &mut [Cell], child: &[Cell]) {
-    crate::math::simd::vectorized!(_ => for (parent, &child) in parent.iter_mut().zip(child) {
+    vectorized!(_ => for (parent, &child) in parent.iter_mut().zip(child) {
         *parent = *parent - child;
     });
 }

@@ -4,7 +4,7 @@ use ndarray::{Array2, ArrayView1};
 
 use super::custom::{self, CustomLoss, Tracker};
 use super::gradients::Source;
-use super::grower::SUMS_BUDGET;
+
 use super::layout::Layout;
 use super::model::Model;
 use super::params::Params;
@@ -14,7 +14,7 @@ use crate::data::samples::Samples;
 use crate::error::{Result, ensure};
 use crate::loss::{Link, Loss};
 use crate::math::quantile::weighted_quantile;
-use crate::runtime::{Context, reserve_memory};
+use crate::runtime::{Context, Pacer, reserve_memory};
 use crate::tree::TreeSet;
 
 /// What to learn from.
@@ -53,8 +53,7 @@ impl<'a> Task<'a> {
             "warm_start cannot continue a model that was fitted with another kind of loss."
         );
         let outputs = loss.outputs() as f64;
-        let workspaces =
-            outputs.min(context.threads() as f64) * (32.0 * n_rows as f64 + SUMS_BUDGET as f64);
+        let workspaces = outputs.min(context.threads() as f64) * 32.0 * n_rows as f64;
         let bins = (2.0 * n_rows as f64 * self.levels.len() as f64)
             .min(24.0 * self.training.table.size() as f64);
         let leaves = params.max_leaves.min(n_rows / params.min_samples_leaf).max(1) as f64;
@@ -137,18 +136,22 @@ fn train_sharing(
         let held_out = validation.map(|it| it.loss(context, task, reported)).transpose()?;
         Ok((training.loss(context, task, reported)?, held_out))
     };
-    let (on_training, held_out) = losses(&mut training, validation.as_mut())?;
+    let (mut on_training, held_out) = losses(&mut training, validation.as_mut())?;
+    let mut pacer = Pacer::default();
     // The loss that decides when to stop, at its best, and the rounds that gave it.
     let mut best = (held_out.unwrap_or(on_training), train_loss.len());
     for round in train_loss.len()..params.rounds {
         context.report(round, params.rounds)?;
-        let source = match &training.tracker {
-            Some(tracker) => Source::Given(&tracker.derivatives),
-            None => Source::Loss(with_delta(params, samples, || training.scored.in_order())),
-        };
-        let held_out = validation.as_mut().map(|it| &mut it.scored);
-        trees.extend(rounds.run(round, source, &mut training.scored, held_out)?);
-        let (on_training, held_out) = losses(&mut training, validation.as_mut())?;
+        let held_out;
+        (on_training, held_out) = pacer.step(context, || {
+            let source = match &training.tracker {
+                Some(tracker) => Source::Given(&tracker.derivatives),
+                None => Source::Loss(with_delta(params, samples, || training.scored.in_order())),
+            };
+            let held_out = validation.as_mut().map(|it| &mut it.scored);
+            trees.extend(rounds.run(round, source, on_training, &mut training.scored, held_out)?);
+            losses(&mut training, validation.as_mut())
+        })?;
         train_loss.push(on_training);
         validation_loss.push(held_out.unwrap_or(f64::NAN));
         let loss = held_out.unwrap_or(on_training);

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint format bench build
+
+# Each group of tools is installed when first needed, and again when pyproject.toml changes.
+.PRECIOUS: $(VENV)/%.installed
+$(VENV)/%.installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+build: $(VENV)/build.installed
+	env -u CONDA_PREFIX VIRTUAL_ENV="$(CURDIR)/$(VENV)" $(BIN)/maturin develop --release --locked --quiet > /dev/null
+
+demo: build
+	$(BIN)/python examples/demo.py
+
+test: build $(VENV)/test.installed
+	for level in baseline avx2 best; do IRONFIT_SIMD=$$level cargo test --locked --lib --quiet || exit 1; done
+	$(BIN)/pytest -q
+
+lint: build $(VENV)/lint.installed
+	cargo fmt --check
+	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy --locked --quiet --all-targets --all-features -- -D warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml ironfit._core
+
+format: $(VENV)/lint.installed
+	cargo fmt
+	$(BIN)/ruff check --select I --fix --quiet
+	$(BIN)/ruff format --quiet
+
+bench: build $(VENV)/bench.installed
+	$(BIN)/python benches/peers/run.py $(ONLY)

@@ -1,0 +1,114 @@
+"""Turns the contenders' results into ratios, tables and a chart."""
+
+import os
+import platform
+import re
+import statistics
+from dataclasses import dataclass
+from importlib.metadata import packages_distributions, version
+from pathlib import Path
+from typing import Any
+
+from races import OURS, Race
+
+MEASURES = ("fit", "predict", "one row")
+LIBRARIES = ("ironfit", "lightgbm", "xgboost", "sklearn", "numpy", "pandas")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    race: Race
+    results: dict[str, dict[str, Any]]
+
+    def is_accurate(self, contender: str) -> bool:
+        peers = [result["loss"] for name, result in self.results.items() if name != OURS]
+        return self.results[contender]["loss"] <= self.race.loss_limit(statistics.median(peers))
+
+    def time(self, contender: str, measure: str) -> float:
+        return self.results[contender][measure][1]
+
+    def fastest_peer(self, measure: str) -> str:
+        peers = [name for name in self.results if name != OURS and self.is_accurate(name)]
+        return min(peers, key=lambda name: self.time(name, measure))
+
+    def ratio(self, measure: str) -> float:
+        return self.time(self.fastest_peer(measure), measure) / self.time(OURS, measure)
+
+
+def duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
+
+
+def markdown(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def ratio_cell(outcome: Outcome, measure: str) -> str:
+    ratio, floor = outcome.ratio(measure), outcome.race.floors.get(measure)
+    short = f", **short of {floor:g}x**" if floor and ratio < floor else ""
+    voided = "" if outcome.is_accurate(OURS) else ", **at a worse loss**"
+    return f"{ratio:.1f}x {outcome.fastest_peer(measure)}{short}{voided}"
+
+
+def detail_row(outcome: Outcome, contender: str) -> list[str]:
+    result = outcome.results[contender]
+    quartiles = [result[measure] for measure in MEASURES]
+    times = [f"{duration(mid)} ±{(high - low) / mid / 2:.0%}" for low, mid, high in quartiles]
+    loss = f"{result['loss']:.5g}{'' if outcome.is_accurate(contender) else ' (worse)'}"
+    memory = "" if result["memory"] is None else f"{result['memory'] / 1e6:.0f} MB"
+    return [outcome.race.name if contender == OURS else "", contender, *times, loss, memory]
+
+
+def tables(outcomes: list[Outcome]) -> str:
+    titles = [measure.capitalize() for measure in MEASURES]
+    ratios = [
+        [it.race.name, it.race.work, *(ratio_cell(it, m) for m in MEASURES)] for it in outcomes
+    ]
+    details = [detail_row(outcome, name) for outcome in outcomes for name in outcome.results]
+    return "\n\n".join(
+        [
+            "### Against the fastest peer",
+            markdown(["Race", "Work", *titles], ratios),
+            "### Every contender",
+            markdown(["Race", "Contender", *titles, "Test loss", "Memory"], details),
+        ]
+    )
+
+
+def machine() -> str:
+    from ironfit._core import SIMD_LEVEL
+
+    details = Path("/proc/cpuinfo")
+    models = re.findall(r"model name\s*: (.*)", details.read_text()) if details.exists() else []
+    names = [packages_distributions().get(module, [module])[0] for module in LIBRARIES]
+    return (
+        f"{models[0] if models else platform.machine()}, {os.cpu_count()} cores, {SIMD_LEVEL}; "
+        f"Python {platform.python_version()}, {', '.join(f'{it} {version(it)}' for it in names)}."
+    )
+
+
+def draw(outcomes: list[Outcome], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 1 + 0.28 * len(outcomes)), layout="constrained")
+    for axes, measure in zip(figure.subplots(1, 3, sharey=True), MEASURES, strict=True):
+        ratios = [outcome.ratio(measure) for outcome in outcomes]
+        bars = axes.barh([outcome.race.name for outcome in outcomes], ratios, color="#b5532a")
+        axes.bar_label(bars, fmt="%.1fx", padding=2, fontsize=8)
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.set(
+            title=measure.capitalize(), xlim=(0, 1.2 * max(ratios)), ylim=(len(ratios) - 0.5, -0.5)
+        )
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel("Speed relative to the fastest peer (the line is equal speed)", fontsize=10)
+    figure.savefig(path, dpi=100)
+
+
+def publish(outcomes: list[Outcome], accuracy: str, docs: Path) -> None:
+    draw(outcomes, docs / "performance.png")
+    page = docs / "performance.md"
+    before, _, after = re.split(r"<!-- (?:start|end) of results -->", page.read_text("utf-8"))
+    body = "\n\n".join([machine(), tables(outcomes), accuracy])
+    results = f"<!-- start of results -->\n{body}\n<!-- end of results -->"
+    page.write_text(before + results + after, "utf-8")

@@ -1,0 +1,58 @@
+"""Models saved by earlier releases still open. Run this file to add those of the present format."""
+
+import json
+import pickle
+from pathlib import Path
+
+import ironfit
+import numpy as np
+import pandas as pd
+import pytest
+from ironfit._base import FORMAT_VERSION
+from sklearn.base import BaseEstimator
+
+FORMATS = Path(__file__).with_name("formats")
+PUBLIC = [getattr(ironfit, name) for name in ironfit.__all__]
+ESTIMATORS = [it for it in PUBLIC if isinstance(it, type) and issubclass(it, BaseEstimator)]
+ROW = np.arange(60)
+X = pd.DataFrame(
+    {
+        "size": np.where(ROW % 7 == 0, np.nan, ROW * 37 % 60),
+        "colour": np.array(["red", "green", None, "blue"])[ROW % 4],
+        "day": np.datetime64("2024-01-01") + ROW,
+    }
+)
+Y = (ROW % 4 == 1) * 1 + ((ROW > 40) | (X["size"] < 15))
+
+
+def output(model):
+    return getattr(model, "predict_proba", model.predict)(X)
+
+
+@pytest.mark.parametrize(
+    "expected", sorted(FORMATS.glob("*/*.json")), ids=lambda it: f"{it.parent.name}/{it.stem}"
+)
+def test_a_stored_model_predicts_as_it_did(expected):
+    unpickled = pickle.loads(expected.with_suffix(".pickle").read_bytes())
+    for model in (ironfit.load(expected.with_suffix(".ironfit")), unpickled):
+        np.testing.assert_allclose(output(model), json.loads(expected.read_text()), rtol=1e-12)
+        assert model.fit(X, Y).score(X, Y) > 0
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_every_estimator_is_stored_in_the_present_format(kind):
+    assert (FORMATS / str(FORMAT_VERSION) / f"{kind.__name__}.json").exists()
+
+
+if __name__ == "__main__":
+    for kind in ESTIMATORS:
+        path = FORMATS / str(FORMAT_VERSION) / f"{kind.__name__}.json"
+        if not path.exists():
+            small = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
+            model = kind(
+                **{name: it for name, it in small.items() if name in kind().get_params()}
+            ).fit(X, Y)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            ironfit.save(model, path.with_suffix(".ironfit"))
+            path.with_suffix(".pickle").write_bytes(pickle.dumps(model))
+            path.write_text(json.dumps(output(model).tolist()) + "\n")
