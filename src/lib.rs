@@ -4,6 +4,8 @@
 
 pub mod error;
 
+pub mod storage;
+
 pub mod runtime;
 
 pub mod math;

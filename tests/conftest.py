@@ -28,9 +28,13 @@ class Subject:
 
     def make(self, **params):
         """A quick, seeded instance. Parameters that the estimator lacks are left out."""
-        params = {"random_state": 0, "n_estimators": 10} | params
+        tree = ironfit.DecisionTreeClassifier if self.classifies else ironfit.DecisionTreeRegressor
+        params = {"random_state": 0, "n_estimators": 10, "estimator": tree(max_depth=4)} | params
         known = self.kind().get_params()
         return self.kind(**{name: value for name, value in params.items() if name in known})
+
+    def params(self, model):
+        return {name: repr(value) for name, value in model.get_params().items()}
 
     def target(self, score):
         score = np.asarray(score, float)

@@ -50,6 +50,12 @@ def loss_of(model: Any, data: Split) -> float:
     return root_mean_squared_error(data.y_test, model.predict(data.X_test))
 
 
+def explainer(model: Any, X: Any) -> Callable[[], Any] | None:
+    if hasattr(model, "explain"):
+        return lambda: model.explain(X)
+    return (lambda: model.predict(X, pred_contrib=True)) if hasattr(model, "booster_") else None
+
+
 def measure(race_name: str, contender: str) -> dict[str, Any]:
     race = next(race for race in RACES if race.name == race_name)
     data = race.load()
@@ -58,13 +64,17 @@ def measure(race_name: str, contender: str) -> dict[str, Any]:
     # These first calls are also the warm-up.
     memory = peak_growth(lambda: model.fit(data.X_train, data.y_train))
     fit = timed(lambda: model.fit(data.X_train, data.y_train), 2)
+    is_rate = bool(classify and race.counts_errors)
+    explained = explainer(model, data.X_test[:500]) if race.explains else None
     row = data.X_test[:1]
     model.predict(row)
     return {
         "fit": fit,
         "predict": timed(lambda: model.predict(data.X_test), 0.5),
         "one row": timed(lambda: model.predict(row), 0.2),
-        "loss": loss_of(model, data),
+        "loss": 1 - model.score(data.X_test, data.y_test) if is_rate else loss_of(model, data),
+        "is_rate": is_rate,
+        "explain": explained and timed(explained, 0.2),
         "memory": memory,
     }
 

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from datasets import Split, nonlinear, split, table, words
 
 OURS = "ironfit"
@@ -20,8 +23,10 @@ class Race:
     contenders: Mapping[str, Callable[[bool], Any]]
     #: By measure. A race without floors shows a shape that nothing was tuned to.
     floors: Mapping[str, float] = field(default_factory=dict)
-    #: The highest test loss that counts as equal to the peers' median.
-    loss_limit: Callable[[float], float] = lambda median: 1.02 * median
+    #: Whether classes are judged by the error rate, rather than by log loss.
+    counts_errors: bool = False
+    #: Whether SHAP values are timed too.
+    explains: bool = False
 
 
 def ironfit(classify: bool, rounds: int, leaves: int) -> Any:
@@ -94,7 +99,14 @@ def boosting(
         if it != without
     }
     by_measure = {"fit": 2, "predict": floors[0], "one row": floors[1]} if floors else {}
-    return Race(f"gbdt-{name}", f"{work}; {rounds} x {leaves}", load, contenders, by_measure)
+    return Race(
+        f"gbdt-{name}",
+        f"{work}; {rounds} x {leaves}",
+        load,
+        contenders,
+        by_measure,
+        explains=bool(floors),
+    )
 
 
 def real(name: str, *, classify: bool, drop: tuple[str, ...] = ()) -> Callable[[], Split]:
@@ -155,5 +167,113 @@ RACES = [
         100,
         63,
         without="scikit-learn",
+    ),
+]
+
+
+def tree_model(library: str, family: str, classify: bool, **params: Any) -> Any:
+    kind = getattr(import_module(library), f"{family}{'Classifier' if classify else 'Regressor'}")
+    return kind(random_state=0, **params)
+
+
+def trees(
+    name: str,
+    work: str,
+    load: Callable[[], Split],
+    family: str,
+    floors: tuple[float, ...] = (),
+    **params: Any,
+) -> Race:
+    libraries = {
+        OURS: "ironfit",
+        "scikit-learn": f"sklearn.{'tree' if family == 'DecisionTree' else 'ensemble'}",
+    }
+    if family == "RandomForest":
+        params["n_jobs"] = -1
+        # oneDAL exists for x86 only.
+        if find_spec("sklearnex"):
+            libraries["oneDAL"] = "sklearnex.ensemble"
+    contenders = {
+        it: partial(tree_model, module, family, **params) for it, module in libraries.items()
+    }
+    return Race(
+        name,
+        work,
+        load,
+        contenders,
+        dict(zip(("fit", "predict", "one row"), floors, strict=False)),
+        counts_errors=True,
+    )
+
+
+def numeric(name: str, *, classify: bool, one_hot: bool = False) -> Callable[[], Split]:
+    """A real table with numbered or one-hot categories and no gaps, as every peer can take it."""
+
+    def load() -> Split:
+        X, y = table(name, classify=classify)
+        codes = {column: X[column].cat.codes for column in X.select_dtypes("category")}
+        X = pd.get_dummies(X, dtype=float) if one_hot else X.assign(**codes)
+        return split(np.ascontiguousarray(X.fillna(X.median()), float), y)
+
+    return load
+
+
+def small_integers() -> Split:
+    X, y = nonlinear(50_000, 30)
+    return split(np.clip(np.round(X), -2, 2), y)
+
+
+FOREST = (2, 2, 10)
+RACES += [
+    trees("forest-letter", "26 classes; 100 full trees", letter, "RandomForest", FOREST),
+    trees(
+        "forest-housing",
+        "regression, all features",
+        numeric("california_housing", classify=False),
+        "RandomForest",
+        FOREST,
+    ),
+    trees(
+        "forest-mnist", "784 columns", numeric("mnist_5k", classify=True), "RandomForest", FOREST
+    ),
+    trees(
+        "forest-100k", "100k x 28", lambda: split(*nonlinear(100_000, 28)), "RandomForest", FOREST
+    ),
+    trees(
+        "forest-onehot",
+        "adult, 105 columns",
+        numeric("adult", classify=True, one_hot=True),
+        "RandomForest",
+    ),
+    trees(
+        "forest-classes",
+        "10k x 20, 100 classes; 30 trees",
+        lambda: split(*nonlinear(10_000, 20, 100)),
+        "RandomForest",
+        n_estimators=30,
+    ),
+    trees("forest-integers", "50k x 30, five values each", small_integers, "RandomForest"),
+    trees(
+        "forest-tiny", "400 x 10, regression", lambda: split(*nonlinear(400, 10, 0)), "RandomForest"
+    ),
+    trees(
+        "tree-100k", "one full tree", lambda: split(*nonlinear(100_000, 28)), "DecisionTree", (8, 2)
+    ),
+    trees(
+        "tree-sparse", "10k x 10k words", lambda: split(*words(10_000, 10_000, 40)), "DecisionTree"
+    ),
+    trees(
+        "adaboost-magic",
+        "200 stumps",
+        numeric("magic", classify=True),
+        "AdaBoost",
+        (15, 15),
+        n_estimators=200,
+    ),
+    trees(
+        "adaboost-housing",
+        "50 trees of depth 3",
+        numeric("california_housing", classify=False),
+        "AdaBoost",
     ),
 ]

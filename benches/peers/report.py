@@ -6,13 +6,14 @@ import re
 import statistics
 from dataclasses import dataclass
 from importlib.metadata import packages_distributions, version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from races import OURS, Race
 
 MEASURES = ("fit", "predict", "one row")
-LIBRARIES = ("ironfit", "lightgbm", "xgboost", "sklearn", "numpy", "pandas")
+LIBRARIES = ("ironfit", "lightgbm", "xgboost", "sklearn", "sklearnex", "numpy", "pandas")
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Outcome:
 
     def is_accurate(self, contender: str) -> bool:
         peers = [result["loss"] for name, result in self.results.items() if name != OURS]
-        return self.results[contender]["loss"] <= self.race.loss_limit(statistics.median(peers))
+        result, median = self.results[contender], statistics.median(peers)
+        return result["loss"] <= (median + 0.005 if result["is_rate"] else 1.02 * median)
 
     def time(self, contender: str, measure: str) -> float:
         return self.results[contender][measure][1]
@@ -66,10 +68,22 @@ def tables(outcomes: list[Outcome]) -> str:
         [it.race.name, it.race.work, *(ratio_cell(it, m) for m in MEASURES)] for it in outcomes
     ]
     details = [detail_row(outcome, name) for outcome in outcomes for name in outcome.results]
+    explained = [
+        [
+            it.race.name,
+            duration(ours := it.time(OURS, "explain")),
+            duration(theirs := it.time("LightGBM", "explain")),
+            f"{theirs / ours:.0f}x",
+        ]
+        for it in outcomes
+        if it.race.explains
+    ]
     return "\n\n".join(
         [
             "### Against the fastest peer",
             markdown(["Race", "Work", *titles], ratios),
+            "### SHAP values of 500 rows",
+            markdown(["Race", "`explain`", "LightGBM's `pred_contrib`", "Ratio"], explained),
             "### Every contender",
             markdown(["Race", "Contender", *titles, "Test loss", "Memory"], details),
         ]
@@ -81,7 +95,7 @@ def machine() -> str:
 
     details = Path("/proc/cpuinfo")
     models = re.findall(r"model name\s*: (.*)", details.read_text()) if details.exists() else []
-    names = [packages_distributions().get(module, [module])[0] for module in LIBRARIES]
+    names = [packages_distributions().get(it, [it])[0] for it in LIBRARIES if find_spec(it)]
     return (
         f"{models[0] if models else platform.machine()}, {os.cpu_count()} cores, {SIMD_LEVEL}; "
         f"Python {platform.python_version()}, {', '.join(f'{it} {version(it)}' for it in names)}."

@@ -1,14 +1,16 @@
 """What every estimator inherits: its fitted state, and how that is pickled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
-from ._input import Schema, Table, open_source
-from ._types import Array
+from . import _params as check
+from ._input import Schema, Source, Table, open_source, read_labels, read_weights
+from ._types import Array, Floats
 
 #: Covers saved files, pickles and the core's bytes inside them.
 FORMAT_VERSION = 1
@@ -42,6 +44,10 @@ class Fitted(Generic[Model]):
     schema: Schema
     model: Model
     classes: Array | None = None
+    #: Further results, which are saved.
+    extras: dict[str, Any] = field(default_factory=dict)
+    #: What was derived from the rest, and is not saved.
+    cache: dict[str, Any] = field(default_factory=dict)
 
 
 class Estimator(BaseEstimator, Generic[Model]):
@@ -91,7 +97,12 @@ class Estimator(BaseEstimator, Generic[Model]):
         state = {"format": FORMAT_VERSION, "attributes": attributes, "fitted": None}
         if fitted is not None:
             model, schema = fitted.model.to_bytes(), fitted.schema.state()
-            state["fitted"] = {"model": model, "schema": schema, "classes": fitted.classes}
+            state["fitted"] = {
+                "model": model,
+                "schema": schema,
+                "classes": fitted.classes,
+                "extras": fitted.extras,
+            }
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -100,12 +111,90 @@ class Estimator(BaseEstimator, Generic[Model]):
         if (fitted := state["fitted"]) is None:
             return
         model, classes = self._model_class.from_bytes(fitted["model"]), fitted["classes"]
-        if is_classifier(self):
-            is_consistent = isinstance(classes, np.ndarray) and classes.shape == (
-                model.n_responses,
-            )
-        else:
-            is_consistent = classes is None and model.n_responses == 1
+        is_consistent = (
+            isinstance(classes, np.ndarray) and classes.shape == (model.n_responses,)
+            if isinstance(self, ClassifierMixin)
+            else classes is None
+        )
         if not is_consistent:
             raise ValueError("The saved model is damaged: its classes do not match its outputs.")
-        self._state = Fitted(Schema.from_state(fitted["schema"], model.levels), model, classes)
+        schema = Schema.from_state(fitted["schema"], model.levels)
+        self._state = Fitted(schema, model, classes, dict(fitted["extras"]))
+
+
+class TableEstimator(Estimator[Model]):
+    """An estimator that takes raw tables, and may continue an earlier fit."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags
+
+    def _earlier(self) -> Fitted[Model] | None:
+        """The fit that a warm start continues."""
+        is_warm = check.flag("warm_start", getattr(self, "warm_start", False))
+        return self._fitted if is_warm and self.__sklearn_is_fitted__() else None
+
+    def _read_training(self, source: Source) -> tuple[Schema, Table]:
+        if earlier := self._earlier():
+            earlier.schema.check_categorical(self.categorical_features)
+            return earlier.schema, earlier.schema.encode(source, self)
+        return Schema.learn(source, self.categorical_features)
+
+    def _check_growth(self, wanted: int, present: int) -> None:
+        if wanted < present:
+            raise ValueError(
+                f"n_estimators={wanted} must be at least the {present} already fitted when warm_start=True."
+            )
+
+    @property
+    def is_categorical_(self) -> Array | None:
+        """Which columns are categorical, or None if none is."""
+        levels = np.array(self._fitted.schema.levels())
+        return levels > 0 if levels.any() else None
+
+
+class Classifier(ClassifierMixin):
+    """For an `Estimator` whose model gives `classes` and their probabilities as `responses`."""
+
+    @property
+    def classes_(self) -> Array:
+        """The sorted labels."""
+        classes: Array = self._fitted.classes
+        return classes
+
+    @property
+    def n_classes_(self) -> int:
+        return len(self.classes_)
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row."""
+        fitted, table = self._prepare(X)
+        labels: Array = fitted.classes.take(
+            fitted.model.classes(table, check.jobs(self.n_jobs)).ravel()
+        )
+        return labels
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_`, for each row."""
+        fitted, table = self._prepare(X)
+        probabilities: Floats = fitted.model.responses(table, check.jobs(self.n_jobs))
+        return probabilities
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The weighted share of rows whose class is predicted."""
+        return self._accuracy(self.predict(X), y, sample_weight)
+
+    def _accuracy(self, predicted: Array, y: Any, sample_weight: Any) -> float:
+        labels, codes = read_labels(y, len(predicted))
+        if len({isinstance(it[0], str) for it in (labels, predicted)}) > 1:
+            raise ValueError("y and the model's classes mix text and numbers. Give them one type.")
+        return float(
+            np.average(labels[codes] == predicted, weights=read_weights(sample_weight, len(codes)))
+        )

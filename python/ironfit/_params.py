@@ -95,7 +95,8 @@ def verbosity(value: Any) -> int:
 def seed(random_state: Any) -> int:
     """The core's seed. None draws from NumPy's global state, so `np.random.seed` governs it."""
     if is_integer(random_state):
-        return integer("random_state", random_state, 0, 2**64 - 1)
+        integer("random_state", random_state, 0, 2**64 - 1)
+        return int(random_state)
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(LARGEST_INTEGER))
     if random_state is None or isinstance(random_state, np.random.RandomState):

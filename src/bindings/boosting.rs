@@ -1,21 +1,21 @@
 //! Gradient boosting.
 
-use ndarray::{Array2, ArrayView2};
-use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, ToPyArray};
+use ndarray::ArrayView2;
+use numpy::{IntoPyArray, PyArray1, PyArray3, PyReadonlyArray2, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::call::run;
+use super::call::{Matrix, predict, run};
 use super::table::{SamplesArgument, TableArgument};
-use crate::data::table::Table;
+
 use crate::ensemble::boosting::{
     CustomLoss, Derivatives, EarlyStopping, Model, Params, Task, train,
 };
 use crate::error::Result;
 use crate::loss::Loss;
-use crate::runtime::Context;
+use crate::storage::{from_bytes, to_bytes};
 
-/// `ironfit._ensemble.settings.Settings`, which Python has validated.
+/// `ironfit._ensemble.boosting_settings.Settings`, which Python has validated.
 #[derive(FromPyObject)]
 pub struct Settings {
     loss: String,
@@ -109,6 +109,11 @@ pub fn fit_boosting(
         .zip(held_table.as_ref())
         .map(|(it, table)| it.view(table))
         .transpose()?;
+    if let Some((argument, table)) = validation.as_ref().zip(held_table.as_ref()) {
+        let checked = run(py, n_jobs, None, |context| table.check(context, levels.len()));
+        let name = if argument.0.is(&training.0) { "X" } else { "X_val" };
+        checked.map_err(|error| argument.0.explain_as(name, error))?;
+    }
     let custom_loss = custom_loss.map(PythonLoss);
     let task = Task {
         validation: held_out.as_ref(),
@@ -123,28 +128,15 @@ pub fn fit_boosting(
 #[pyclass(frozen, module = "ironfit._core")]
 pub struct BoostedModel(Model);
 
-type Matrix<'py, T> = PyResult<Bound<'py, PyArray2<T>>>;
-
-fn predict<'py, T: Element>(
-    py: Python<'py>,
-    table: &TableArgument,
-    n_jobs: Option<i64>,
-    work: impl FnOnce(&Context, &Table) -> Result<Array2<T>> + Send,
-) -> Matrix<'py, T> {
-    let view = table.view()?;
-    let result = run(py, n_jobs, None, |context| work(context, &view));
-    Ok(result.map_err(|error| table.explain(error))?.into_pyarray(py))
-}
-
 #[pymethods]
 impl BoostedModel {
     #[staticmethod]
     fn from_bytes(py: Python, data: &[u8]) -> PyResult<Self> {
-        Ok(Self(py.detach(|| Model::from_bytes(data))?))
+        Ok(Self(py.detach(|| from_bytes(data))?))
     }
 
     fn to_bytes(&self, py: Python) -> Vec<u8> {
-        py.detach(|| self.0.to_bytes())
+        py.detach(|| to_bytes(&self.0))
     }
 
     fn raw<'py>(
@@ -185,6 +177,17 @@ impl BoostedModel {
         predict(py, &table, n_jobs, |context, table| self.0.increments(context, table, start..stop))
     }
 
+    fn explain<'py>(
+        &self,
+        py: Python<'py>,
+        table: TableArgument,
+        n_jobs: Option<i64>,
+    ) -> PyResult<Bound<'py, PyArray3<f64>>> {
+        predict(py, &table, n_jobs, |context, table| {
+            self.0.trees.explain(context, table, &self.0.baseline)
+        })
+    }
+
     /// The responses for raw predictions, both with a row for each output.
     fn respond<'py>(
         &self,
@@ -221,6 +224,6 @@ impl BoostedModel {
 
     #[getter]
     fn importances<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
-        self.0.trees.importances().into_pyarray(py)
+        self.0.importances().into_pyarray(py)
     }
 }

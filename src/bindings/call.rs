@@ -2,9 +2,13 @@
 
 use std::sync::OnceLock;
 
+use ndarray::{Array, Dimension};
+use numpy::{Element, IntoPyArray, PyArray, PyArray2};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 
+use super::table::TableArgument;
+use crate::data::table::Table;
 use crate::error::{Error, Result};
 use crate::runtime::{Context, Observer, thread_budget};
 
@@ -43,6 +47,20 @@ pub fn run<T: Send>(
     let observer = PythonObserver { progress, raised: OnceLock::new() };
     let outcome = py.detach(|| work(&Context::new(thread_budget(n_jobs)).observed_by(&observer)));
     observer.raised.into_inner().map_or(outcome, |error| Err(error.into()))
+}
+
+pub type Matrix<'py, T> = PyResult<Bound<'py, PyArray2<T>>>;
+
+/// Runs `work` on a table, and hands its array to NumPy.
+pub fn predict<'py, T: Element, D: Dimension>(
+    py: Python<'py>,
+    table: &TableArgument,
+    n_jobs: Option<i64>,
+    work: impl FnOnce(&Context, &Table) -> Result<Array<T, D>> + Send,
+) -> PyResult<Bound<'py, PyArray<T, D>>> {
+    let view = table.view()?;
+    let result = run(py, n_jobs, None, |context| work(context, &view));
+    Ok(result.map_err(|error| table.explain(error))?.into_pyarray(py))
 }
 
 impl From<PyErr> for Error {

@@ -1,7 +1,9 @@
 //! The `ironfit._core` extension module: conversions only, with the GIL released for all work.
 
+mod adaboost;
 mod boosting;
 mod call;
+mod forest;
 mod table;
 
 use pyo3::prelude::*;
@@ -14,5 +16,10 @@ fn core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_LEVELS", crate::tree::MAX_LEVELS)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<boosting::BoostedModel>()?;
+    module.add_class::<forest::ForestModel>()?;
+    module.add_class::<adaboost::AdaBoostModel>()?;
+    module.add_function(wrap_pyfunction!(forest::fit_forest, module)?)?;
+    module.add_function(wrap_pyfunction!(adaboost::boost_trees, module)?)?;
+    module.add_function(wrap_pyfunction!(adaboost::boost_learner, module)?)?;
     module.add_function(wrap_pyfunction!(boosting::fit_boosting, module)?)
 }

@@ -1,7 +1,7 @@
 //! Borrows the arrays that Python's input layer hands over.
 
 use ndarray::Dimension;
-use numpy::{PyArray, PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
@@ -24,6 +24,7 @@ enum Arrays<'py> {
 pub struct TableArgument<'py> {
     arrays: Arrays<'py>,
     names: Bound<'py, PyAny>,
+    object: Bound<'py, PyAny>,
 }
 
 impl<'py> FromPyObject<'_, 'py> for TableArgument<'py> {
@@ -38,7 +39,7 @@ impl<'py> FromPyObject<'_, 'py> for TableArgument<'py> {
         } else {
             Arrays::Dense(data)
         };
-        Ok(Self { arrays, names })
+        Ok(Self { arrays, names, object: object.to_owned() })
     }
 }
 
@@ -72,13 +73,21 @@ impl TableArgument<'_> {
         })
     }
 
+    pub fn is(&self, other: &Self) -> bool {
+        self.object.is(&other.object)
+    }
+
     /// The exception for an error, with a column called by its name.
     pub fn explain(&self, error: Error) -> PyErr {
+        self.explain_as("X", error)
+    }
+
+    pub fn explain_as(&self, argument: &str, error: Error) -> PyErr {
         let Error::Infinite { column } = error else { return error.into() };
         let name = self.names.get_item(column).and_then(|name| name.repr());
         let name = name.map_or(column.to_string(), |name| name.to_string());
         PyValueError::new_err(format!(
-            "Input X contains infinity in column {name}. Replace it with NaN (missing) or a finite value."
+            "Input {argument} contains infinity in column {name}. Replace it with NaN (missing) or a finite value."
         ))
     }
 }
@@ -88,7 +97,7 @@ impl TableArgument<'_> {
 pub struct SamplesArgument<'py>(
     pub TableArgument<'py>,
     Option<PyReadonlyArray1<'py, u32>>,
-    PyReadonlyArray1<'py, f64>,
+    PyReadonlyArrayDyn<'py, f64>,
     Option<PyReadonlyArray1<'py, f64>>,
 );
 

@@ -99,8 +99,10 @@ impl Bins {
 }
 
 /// A threshold that separates `low` from `high`, even when they are neighbouring floats.
+/// It lies a few roundings past halfway, so that a value right between them goes left in any unit.
 pub fn between(low: f64, high: f64) -> f64 {
-    let middle = low.midpoint(high);
+    let rounding = 4.0 * f64::EPSILON * low.abs().max(high.abs());
+    let middle = low.midpoint(high) + rounding.min(high / 8.0 - low / 8.0);
     if middle < high { middle } else { low }
 }
 

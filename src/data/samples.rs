@@ -9,12 +9,14 @@ use crate::math::elementary::power_of_two_below;
 use crate::math::quantile::Weighted;
 use crate::math::simd::sum;
 
-/// Whole-number weights up to this total count as repeated rows.
+/// Whole-number weights count as repeated rows up to this total,
 const MAX_REPEATS: f64 = (1 << 28) as f64;
+/// unless even the least is larger than this, as with survey weights or sums of money.
+const MAX_LEAST_REPEAT: f64 = 10.0;
 
 /// Positive row weights, on a scale where one means one row.
 ///
-/// Whole numbers are repeat counts and stay as they are. Other weights are divided by their mean,
+/// Repeat counts stay as they are. Other weights are divided by their mean,
 /// so that their unit does not matter.
 pub struct Weights<'a> {
     values: Option<Cow<'a, [f64]>>,
@@ -22,16 +24,21 @@ pub struct Weights<'a> {
     pub unit: f64,
     pub are_counts: bool,
     pub total: f64,
+    /// The weight of the lightest row, where a count stands for that many rows.
+    pub lightest_row: f64,
     /// Turns a weight into an integer such that the total stays below 2⁵¹.
     fixed_scale: f64,
 }
 
 impl<'a> Weights<'a> {
-    fn new(values: Option<&'a [f64]>, n_rows: usize) -> Self {
+    pub fn new(values: Option<&'a [f64]>, n_rows: usize) -> Self {
         let values = values.filter(|values| values.iter().any(|&weight| weight != 1.0));
         let given_total = values.map_or(n_rows as f64, sum);
+        let least = values.map_or(1.0, |values| values.iter().copied().fold(f64::MAX, f64::min));
         let are_counts = values.is_none_or(|values| {
-            given_total <= MAX_REPEATS && values.iter().all(|weight| weight.fract() == 0.0)
+            given_total <= MAX_REPEATS
+                && least <= MAX_LEAST_REPEAT
+                && values.iter().all(|weight| weight.fract() == 0.0)
         });
         let unit = if are_counts { 1.0 } else { given_total / n_rows as f64 };
         let values = values.map(|values| match are_counts {
@@ -40,7 +47,8 @@ impl<'a> Weights<'a> {
         });
         let total = given_total / unit;
         let fixed_scale = power_of_two_below(2f64.powi(50) / total);
-        Self { values, unit, are_counts, total, fixed_scale }
+        let lightest_row = if are_counts { 1.0 } else { least / unit };
+        Self { values, unit, are_counts, total, lightest_row, fixed_scale }
     }
 
     /// The weights of some rows, or `None` if all are one.
@@ -80,7 +88,7 @@ impl<'a> Weights<'a> {
 pub struct Samples<'a> {
     pub table: &'a Table<'a>,
     pub rows: Rows<'a>,
-    /// A number, or the index of a class.
+    /// For each row, the index of a class or the same count of numbers.
     pub targets: &'a [f64],
     pub weights: Weights<'a>,
 }
@@ -101,7 +109,8 @@ impl<'a> Samples<'a> {
         ensure!(
             in_range
                 && count > 0
-                && targets.len() == count
+                && !targets.is_empty()
+                && targets.len().is_multiple_of(count)
                 && weights.is_none_or(|weights| weights.len() == count),
             Invalid,
             "X, y and sample_weight must have the same number of rows, and at least one."
@@ -110,6 +119,6 @@ impl<'a> Samples<'a> {
     }
 
     pub fn count(&self) -> usize {
-        self.targets.len()
+        self.rows.count()
     }
 }

@@ -1,15 +1,16 @@
-//! The distribution of each column, from a sample of the rows.
+//! The distribution of each column.
 
 use super::samples::Samples;
 use super::shard::Merge;
 use super::table::{Rows, Selection, Table};
 use crate::error::Result;
+use crate::math::rank::ordered;
 use crate::runtime::{Context, random};
 
-/// Larger tables are sketched from this many rows.
-const SAMPLE_ROWS: usize = 1 << 17;
-/// Rows sorted at a time, few enough to stay in cache.
+/// Rows sorted at a time: few enough to stay in cache, or more to keep the merges few, but never
+/// so many that Ctrl-C has to wait.
 const CHUNK_ROWS: usize = 1 << 16;
+const MAX_CHUNK_ROWS: usize = 1 << 21;
 const READ_ROWS: usize = 2048;
 
 /// One distinct value of a column.
@@ -38,6 +39,12 @@ impl Sketch {
         }
     }
 
+    fn is_nearly_constant(&self) -> bool {
+        let commonest =
+            self.masses.iter().map(|mass| mass.rows).fold(self.missing_rows, usize::max);
+        100 * commonest >= 99 * self.n_rows()
+    }
+
     pub fn n_rows(&self) -> usize {
         self.missing_rows + self.masses.iter().map(|mass| mass.rows).sum::<usize>()
     }
@@ -56,11 +63,6 @@ impl Merge for Sketch {
         masses.sort_by(|a, b| a.value.total_cmp(&b.value));
         masses.into_iter().for_each(|mass| self.add(mass));
     }
-}
-
-/// An integer that sorts as `value` does. Applied to its own result, it gives the bits back.
-fn ordered(bits: i64) -> i64 {
-    bits ^ (((bits >> 63) as u64) >> 1) as i64
 }
 
 /// A column's values other than zero, so that sparse and dense input take the same path.
@@ -124,37 +126,65 @@ fn sketch_rows(samples: &Samples, columns: &Selection, positions: &[u32]) -> Vec
     found.into_iter().map(|column| column.into_sketch(positions.len(), total_weight)).collect()
 }
 
-/// Sketches every column and returns what `summarise(column, sketch)` makes of each.
-///
-/// The sample is drawn from a fixed stream, so a fit that needs no other chance needs no seed.
-pub fn sketch_columns<T: Send>(
+fn sketch_in_chunks(
     context: &Context,
     samples: &Samples,
-    summarise: impl Fn(usize, Sketch) -> T + Sync,
+    columns: &Selection,
+    positions: &[u32],
+) -> Result<Vec<Sketch>> {
+    let mut sketches = vec![Sketch::default(); columns.columns().len()];
+    for chunk in positions.chunks(CHUNK_ROWS.max(positions.len() / 4).min(MAX_CHUNK_ROWS)) {
+        context.check()?;
+        sketches.merge(sketch_rows(samples, columns, chunk));
+    }
+    Ok(sketches)
+}
+
+/// Sketches every column. `summarise` gets a few columns at a time with their sketches, and its
+/// results are joined in order.
+///
+/// A sample of `sample_rows` serves for a numeric column, unless it is nearly constant: then its few
+/// other values are what matters. The sample is drawn from a fixed stream, so it needs no seed.
+pub fn sketch_groups<T: Send>(
+    context: &Context,
+    samples: &Samples,
+    levels: &[u32],
+    sample_rows: usize,
+    summarise: impl Fn(&Selection, Vec<Sketch>) -> Result<Vec<T>> + Sync,
 ) -> Result<Vec<T>> {
     let (n_rows, n_columns) = (samples.count(), samples.table.n_columns());
-    let mut positions: Vec<u32> = if n_rows > SAMPLE_ROWS {
-        let sample = rand::seq::index::sample(&mut random::stream(0, &[]), n_rows, SAMPLE_ROWS);
-        sample.into_iter().map(|position| position as u32).collect()
-    } else {
-        (0..n_rows as u32).collect()
-    };
-    positions.sort_unstable();
+    let all: Vec<u32> = (0..n_rows as u32).collect();
+    let sample = (n_rows > sample_rows).then(|| {
+        let drawn = rand::seq::index::sample(&mut random::stream(0, &[]), n_rows, sample_rows);
+        let mut positions: Vec<u32> = drawn.into_iter().map(|position| position as u32).collect();
+        positions.sort_unstable();
+        positions
+    });
     // Sparse rows are scanned once for each task; dense columns share cache lines in fours.
     let width = match samples.table {
         Table::Sparse(_) => n_columns.div_ceil(context.threads()),
         _ => (n_columns / context.threads() / 4).clamp(1, 4),
     };
-    let cost = 10 * samples.table.size().min(positions.len() * n_columns);
+    let cost = 10 * samples.table.size().min(n_rows.min(sample_rows) * n_columns);
     let tasks = (0..n_columns).step_by(width).map(|first| first..n_columns.min(first + width));
     let summaries = context.map(tasks, cost, |columns| {
         let selection = Selection::new(columns.clone().collect());
-        let mut sketches = vec![Sketch::default(); columns.len()];
-        for chunk in positions.chunks(CHUNK_ROWS) {
-            context.check()?;
-            sketches.merge(sketch_rows(samples, &selection, chunk));
+        let mut sketches =
+            sketch_in_chunks(context, samples, &selection, sample.as_ref().unwrap_or(&all))?;
+        let needs_all = |&column: &usize| {
+            levels[column] > 0 || sketches[column - columns.start].is_nearly_constant()
+        };
+        let again = Selection::new(
+            columns.clone().filter(|_| sample.is_some()).filter(needs_all).collect(),
+        );
+        if !again.columns().is_empty() {
+            for (column, sketch) in
+                again.columns().iter().zip(sketch_in_chunks(context, samples, &again, &all)?)
+            {
+                sketches[column - columns.start] = sketch;
+            }
         }
-        Ok(columns.zip(sketches).map(|(column, it)| summarise(column, it)).collect::<Vec<_>>())
+        summarise(&selection, sketches)
     })?;
     Ok(summaries.into_iter().flatten().collect())
 }

@@ -249,10 +249,11 @@ impl Table<'_> {
         }
     }
 
-    /// Fails if any value is infinite, naming the first such column.
-    pub fn reject_infinity(&self, context: &Context) -> Result<()> {
+    /// Fails unless there are `expected` columns and no value is infinite.
+    pub fn check(&self, context: &Context, expected: usize) -> Result<()> {
         const TASK_SIZE: usize = 1 << 20;
-        let n_rows = self.n_rows();
+        let (n_rows, n_columns) = (self.n_rows(), self.n_columns());
+        ensure!(n_columns == expected, Invalid, "X has {n_columns} columns; expected {expected}.");
         let step = (TASK_SIZE * n_rows / self.size().max(1)).max(1);
         let blocks = (0..n_rows).step_by(step).map(|start| start..n_rows.min(start + step));
         context.map(blocks, self.size() / 4, |rows| {

@@ -1,3 +1,6 @@
 //! Models made of many trees.
 
+pub mod adaboost;
 pub mod boosting;
+pub mod forest;
+pub mod out_of_bag;

@@ -6,6 +6,11 @@ use super::simd::vectorized;
 
 const FAN: usize = 16;
 
+/// An integer that sorts as the float with these bits does. Applied to its own result, it gives the bits back.
+pub fn ordered(bits: i64) -> i64 {
+    bits ^ (((bits >> 63) as u64) >> 1) as i64
+}
+
 /// A two-level search tree: one vector comparison picks a group, and another the place within it.
 #[derive(Clone, Debug)]
 pub struct Ranker {

@@ -56,6 +56,12 @@ impl<'a> Context<'a> {
         self.threads
     }
 
+    /// How many threads a [`Self::map`] would get from here.
+    pub fn free_threads(&self) -> usize {
+        let is_nested = self.team.get().is_some_and(|team| team.is_busy());
+        if is_nested || self.is_alone.load(Relaxed) { 1 } else { self.threads }
+    }
+
     /// Runs `work` with every [`Self::map`] on the calling thread.
     pub(super) fn alone<T>(&self, work: impl FnOnce() -> T) -> T {
         let was_alone = self.is_alone.swap(true, Relaxed);
@@ -107,11 +113,9 @@ impl<'a> Context<'a> {
     ) -> Result<Vec<R>> {
         let items = items.into_iter();
         let checked = |item| self.check().and_then(|()| task(item));
-        if self.threads == 1
-            || self.is_alone.load(Relaxed)
-            || cost < SHARE_COST
+        if cost < SHARE_COST
+            || self.free_threads() == 1
             || items.size_hint().1.is_some_and(|count| count <= 1)
-            || self.team.get().is_some_and(|team| team.is_busy())
         {
             return if cost < SHARE_COST {
                 items.map(task).collect()

@@ -35,13 +35,44 @@ pub struct Split {
     pub gain: f64,
 }
 
+impl Test {
+    #[inline(always)]
+    pub fn goes_left(&self, value: f64) -> bool {
+        match self {
+            Self::AtMost { threshold, missing_left } => {
+                (value <= *threshold) | (value.is_nan() & missing_left)
+            }
+            Self::Among(levels) => value >= 0.0 && levels.binary_search(&(value as u32)).is_ok(),
+        }
+    }
+
+    /// Zeroes the mark of each value that goes to the other side.
+    #[inline(always)]
+    pub(super) fn keep_side(&self, left: bool, values: &[f64], marks: &mut [f64]) {
+        for (mark, &value) in marks.iter_mut().zip(values) {
+            *mark = if self.goes_left(value) == left { *mark } else { 0.0 };
+        }
+    }
+}
+
+impl Split {
+    #[inline(always)]
+    pub fn child(&self, value: f64) -> Node {
+        self.children[usize::from(!self.test.goes_left(value))]
+    }
+}
+
 /// A binary tree in which every split comes before the splits below it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "StoredTree", try_from = "StoredTree")]
 pub struct Tree {
     pub splits: Vec<Split>,
-    /// The same number of values for each leaf, one leaf after another.
+    /// The same number of values for each leaf, one leaf after another. If there are `votes`, only
+    /// the leaves with more than one class are here.
     pub values: Vec<f64>,
+    /// In a tree of classes, each leaf's only class, or else the number of classes plus its place
+    /// among the leaves in `values`. Empty in other trees.
+    pub votes: Vec<u32>,
     /// The training weight in each leaf. A split covers the sum of its leaves.
     pub covers: Vec<f64>,
 }
@@ -55,29 +86,87 @@ impl Tree {
         self.splits.len() + 1
     }
 
-    /// The leaf for a row. This is the definition that the fast predictors are tested against.
-    pub fn leaf(&self, row: &[f64]) -> usize {
-        let mut node = self.root();
+    /// The leaf below `node` for a row. This is the definition that the fast predictors are tested against.
+    #[inline]
+    pub fn leaf_from(&self, mut node: Node, value_in: impl Fn(usize) -> f64) -> usize {
         loop {
-            let split = match node {
+            match node {
                 Node::Leaf(leaf) => return leaf as usize,
-                Node::Split(split) => &self.splits[split as usize],
-            };
-            let value = row[split.feature as usize];
-            let left = match &split.test {
-                Test::AtMost { missing_left, .. } if value.is_nan() => *missing_left,
-                Test::AtMost { threshold, .. } => value <= *threshold,
-                Test::Among(levels) => levels.iter().any(|&level| f64::from(level) == value),
-            };
-            node = split.children[usize::from(!left)];
+                Node::Split(split) => {
+                    let split = &self.splits[split as usize];
+                    node = split.child(value_in(split.feature as usize));
+                }
+            }
         }
+    }
+
+    /// Calls `visit(output, value)` with those of a leaf's `width` values that may not be zero.
+    #[inline(always)]
+    pub fn for_each_value(&self, leaf: usize, width: usize, mut visit: impl FnMut(usize, f64)) {
+        let place = match self.votes.get(leaf).map(|&vote| vote as usize) {
+            Some(class) if class < width => return visit(class, 1.0),
+            Some(vote) => vote - width,
+            None => leaf,
+        };
+        for (output, &value) in self.values[place * width..][..width].iter().enumerate() {
+            visit(output, value);
+        }
+    }
+
+    /// A leaf's first most probable class, or its only value.
+    pub fn decision(&self, leaf: usize, width: usize) -> f64 {
+        let mut best = (0, f64::NEG_INFINITY);
+        self.for_each_value(leaf, width, |output, value| {
+            best = if value > best.1 { (output, value) } else { best }
+        });
+        if self.votes.is_empty() { best.1 } else { best.0 as f64 }
+    }
+
+    pub fn decisions(&self, width: usize) -> Vec<f64> {
+        (0..self.n_leaves()).map(|leaf| self.decision(leaf, width)).collect()
+    }
+
+    /// Folds the tree from the leaves up, and returns the result at each split.
+    pub fn fold_up<T: Copy + Default>(
+        &self,
+        at_leaf: impl Fn(usize) -> T,
+        join: impl Fn(T, T) -> T,
+    ) -> Vec<T> {
+        let mut folded = vec![T::default(); self.splits.len()];
+        for (index, split) in self.splits.iter().enumerate().rev() {
+            let [left, right] = split.children.map(|child| match child {
+                Node::Split(split) => folded[split as usize],
+                Node::Leaf(leaf) => at_leaf(leaf as usize),
+            });
+            folded[index] = join(left, right);
+        }
+        folded
+    }
+
+    pub fn split_covers(&self) -> Vec<f64> {
+        self.fold_up(|leaf| self.covers[leaf], |left, right| left + right)
+    }
+
+    pub fn depth(&self) -> usize {
+        self.fold_up(|_| 0, |left: usize, right| 1 + left.max(right)).first().copied().unwrap_or(0)
     }
 
     /// Checks every index and length. `levels` has each feature's level count, zero if numeric.
     pub fn validate(&self, levels: &[u32], leaf_width: usize) -> Result<()> {
+        let n_stored = self.values.len() / leaf_width;
         ensure!(
             self.covers.len() == self.n_leaves()
-                && self.values.len() == self.n_leaves() * leaf_width
+                && self.values.len().is_multiple_of(leaf_width)
+                && match self.votes.len() {
+                    0 => n_stored == self.n_leaves(),
+                    count =>
+                        count == self.n_leaves()
+                            && self
+                                .votes
+                                .iter()
+                                .all(|&vote| (vote as usize) < leaf_width + n_stored),
+                }
+                && self.covers.iter().all(|&cover| cover >= 0.0)
                 && self.values.iter().chain(&self.covers).all(|value| value.is_finite()),
             Damaged,
             "a tree's leaves do not match its splits"

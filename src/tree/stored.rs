@@ -21,12 +21,14 @@ pub(super) struct StoredTree {
     children: Vec<i32>,
     gains: Vec<f64>,
     values: Vec<f64>,
+    votes: Vec<u32>,
     covers: Vec<f64>,
 }
 
 impl From<Tree> for StoredTree {
     fn from(tree: Tree) -> Self {
-        let mut stored = Self { values: tree.values, covers: tree.covers, ..Self::default() };
+        let mut stored =
+            Self { values: tree.values, votes: tree.votes, covers: tree.covers, ..Self::default() };
         for split in tree.splits {
             stored.features.push(split.feature);
             stored.gains.push(split.gain);
@@ -77,6 +79,6 @@ impl TryFrom<StoredTree> for Tree {
             Ok(Split { feature: stored.features[index], test, children, gain: stored.gains[index] })
         });
         let splits = splits.collect::<Result<_, _>>()?;
-        Ok(Self { splits, values: stored.values, covers: stored.covers })
+        Ok(Self { splits, values: stored.values, votes: stored.votes, covers: stored.covers })
     }
 }

@@ -48,7 +48,7 @@ CASES = {
     "y contains NaN.*row 8": lambda X, y: (X, spoilt(y, None, 8)),
     "y contains NaN.*row 9": lambda X, y: (X, pl.Series(spoilt(y, None, 9).tolist())),
     "y contains .*infinity": lambda X, y: (X, spoilt(y, np.inf)),
-    "y should be a 1d array": lambda X, y: (X, np.c_[y, y]),
+    "y should be a 1d array": lambda X, y: (X, np.c_[y, y][:, :, None]),
     "y is None": lambda X, y: (X, None),
     "Negative values in sample_weight.*row 7": lambda X, y: (X, y, spoilt(np.ones(200), -1)),
     "sample_weight contains NaN": lambda X, y: (X, y, spoilt(np.ones(200), np.nan)),
@@ -85,8 +85,9 @@ def test_a_classifier_needs_two_classes_and_enough_memory(subject):
         subject.make().fit(X, ["a"] * len(y))
     with pytest.raises(ValueError, match="continuous"):
         subject.make().fit(X, y + 0.5)
+    X, y = np.zeros((1_000_000, 1)), np.arange(1_000_000) // 2 * (np.arange(1_000_000) % 2)
     with pytest.raises(ValueError, match=r"needs about \d+\.\d GB"):
-        subject.make().fit(np.zeros((2_000_000, 1)), np.arange(2_000_000) // 4)
+        subject.make(n_estimators=1).fit(X, y).predict_proba(X)
 
 
 VALUES = st.sampled_from([0.0, 1.0, -1e300, 1e300, 5e-324, np.nan]) | st.floats(-1e6, 1e6)
@@ -100,4 +101,10 @@ def test_extreme_values_give_finite_predictions(subject, data, shape):
     y = data.draw(arrays(float, shape[0], elements=targets))
     weights = data.draw(st.none() | arrays(float, shape[0], elements=st.floats(1e-100, 1e100)))
     y[:2] = 0, 1
-    assert np.isfinite(subject.fit_output(X, y, sample_weight=weights)).all()
+    try:
+        output = subject.fit_output(X, y, sample_weight=weights)
+    except ValueError as error:
+        if "no better than a guess" not in str(error):
+            raise
+    else:
+        assert np.isfinite(output).all()

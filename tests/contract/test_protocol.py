@@ -14,8 +14,22 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 PUBLIC = [getattr(ironfit, name) for name in ironfit.__all__]
 
 
+def expected_failures(estimator):
+    if isinstance(estimator, ironfit.AdaBoostClassifier):
+        return {
+            "check_class_weight_classifiers": "later rounds raise the weight of the light class"
+        }
+    if not isinstance(estimator, ironfit.AdaBoostRegressor) and not hasattr(estimator, "bootstrap"):
+        return {}
+    reason = "weights are the chances of a random draw, which repeated rows would change"
+    return {
+        f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")
+    }
+
+
 @parametrize_with_checks(
-    [it() for it in PUBLIC if isinstance(it, type) and issubclass(it, BaseEstimator)]
+    [it() for it in PUBLIC if isinstance(it, type) and issubclass(it, BaseEstimator)],
+    expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

@@ -86,10 +86,16 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_model_as_it_was(subject, run_python):
     # Uninterrupted, this fit would outlast the runner's time limit.
     body = """
         expected = model.fit(X, y).predict(X)
+        weak = {"max_depth": 6} if hasattr(model, "bootstrap") else {"learning_rate": 1e-5}
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         signal.setitimer(signal.ITIMER_REAL, 0.3)
         try:
-            model.set_params(n_estimators=300_000).fit(X, np.random.permutation(y))
+            if hasattr(model, "n_estimators"):
+                model.set_params(n_estimators=10**5, **weak)
+                model.fit(np.tile(X, (20, 1)), np.tile(y if hasattr(model, "classes_") else X[:, 0], 20))
+            else:
+                # On alternating targets a tree peels off one row at a time.
+                model.fit(np.arange(10**6)[:, None], np.arange(10**6) % 2)
         except KeyboardInterrupt:
             print((model.predict(X) == expected).all())
     """

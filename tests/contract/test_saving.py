@@ -33,12 +33,16 @@ ROUTES = {
 def test_a_model_comes_back_whole(subject, route, tmp_path):
     X, y = subject.table()
     model = subject.make()
-    assert ROUTES[route](model, tmp_path / "model").get_params() == model.get_params()
+    assert subject.params(ROUTES[route](model, tmp_path / "model")) == subject.params(model)
     restored = ROUTES[route](model.fit(X, y), tmp_path / "model")
-    assert restored.get_params() == model.get_params()
+    assert subject.params(restored) == subject.params(model)
     assert_array_equal(subject.output(restored, X), subject.output(model, X))
     for name in dir(model):
-        if name.endswith("_") and not name.startswith("_"):
+        if name == "estimators_":
+            assert_array_equal(
+                *([it.predict(X) for it in each.estimators_] for each in (restored, model))
+            )
+        elif name.endswith("_") and not name.startswith("_") and hasattr(model, name):
             assert_array_equal(getattr(restored, name), getattr(model, name))
 
 

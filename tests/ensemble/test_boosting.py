@@ -9,7 +9,7 @@ from ironfit import GradientBoostingRegressor as Regressor
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.datasets import make_friedman1
-from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.metrics import log_loss, mean_pinball_loss, root_mean_squared_error
 
 X, Y = make_friedman1(1200, noise=2, random_state=0)
 X_NEW, Y_NEW = make_friedman1(1200, noise=2, random_state=1)
@@ -316,3 +316,87 @@ def test_errors_of_a_custom_loss():
 def test_refusals(model, y, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, y)
+
+
+@pytest.mark.parametrize("weight", [1e-9, 0.5, 100, 1e6])
+def test_equal_weights_of_any_size_keep_the_default_penalty(weight):
+    weighted = Classifier().fit(X, LABELS[2], np.full(len(X), weight))
+    assert_allclose(
+        weighted.predict_proba(X), Classifier().fit(X, LABELS[2]).predict_proba(X), atol=1e-8
+    )
+
+
+def test_one_heavy_row_does_not_drown_out_the_rest():
+    assert Regressor().fit(X, Y, np.r_[1e7, np.full(len(X) - 1, 1.5)]).score(X_NEW, Y_NEW) > 0.7
+
+
+def test_rare_flags_and_levels_are_learnt_in_a_large_table():
+    flag, level = np.arange(1_000_000) // 3, np.minimum(np.arange(1_000_000) // 3, 20)
+    params = {"n_estimators": 1, "learning_rate": 1, "l2_regularization": 0, "min_samples_leaf": 1}
+    y = np.where(level < 20, level % 2, 0)
+    assert (
+        Regressor(**params)
+        .fit(flag[:, None] == np.arange(20), y)
+        .score(flag[:, None] == np.arange(20), y)
+        > 0.999
+    )
+    assert (
+        Regressor(categorical_features=[0], **params)
+        .fit(level[:, None], y)
+        .score(level[:, None], y)
+        > 0.999
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e6])
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_a_gradient_alone_learns_a_target_of_any_size(level, scale):
+    custom = (
+        Regressor(loss=lambda y, raw: (raw > y) - level).fit(X, Y * scale).predict(X_NEW) / scale
+    )
+    built_in = Regressor(loss="quantile", alpha=level).fit(X, Y).predict(X_NEW)
+    losses = [mean_pinball_loss(Y_NEW, it, alpha=level) for it in (custom, built_in)]
+    assert losses[0] < 1.15 * losses[1]
+
+
+def test_validation_rows_need_no_curvature():
+    model = Regressor(
+        loss=lambda y, raw: (np.clip(raw - y, -3, 3), 1.0 * (abs(raw - y) <= 3)), n_estimators=3
+    )
+    assert len(model.fit(X, Y, X_val=X[:5], y_val=Y[:5] + 99).validation_loss_) > 0
+
+
+def test_a_warm_start_refuses_what_it_cannot_honour():
+    model = Regressor(warm_start=True, n_estimators=2).fit(X, Y)
+    with pytest.raises(ValueError, match="already trained on"):
+        model.set_params(n_iter_no_change=5).fit(X, Y)
+    with pytest.raises(ValueError, match="keeps it numeric"):
+        model.set_params(categorical_features=[0]).fit(X, Y)
+
+
+def test_a_generator_seeds_the_rows_held_out():
+    fits = [
+        Regressor(early_stopping=True, random_state=np.random.RandomState(it)).fit(X, Y)
+        for it in (1, 1, 2)
+    ]
+    assert fits[0].validation_loss_[0] == fits[1].validation_loss_[0] != fits[2].validation_loss_[0]
+
+
+def test_errors_in_validation_rows_name_them():
+    with pytest.raises(ValueError, match="X_val contains infinity"):
+        Regressor().fit(X, Y, X_val=X_NEW * np.inf, y_val=Y_NEW)
+    with pytest.raises(ValueError, match="X_val has 9 features"):
+        Regressor().fit(X, Y, X_val=X_NEW[:, 1:], y_val=Y_NEW)
+    Classifier().fit(X, LABELS[2], X_val=X[:2], y_val=[0, 9], sample_weight_val=[1, 0])
+
+
+def test_constraints_find_their_column_or_say_that_it_is_ambiguous():
+    named, numbered = (pd.DataFrame(X[:, :3], columns=it) for it in (list("abc"), [1, 2, 3]))
+    expected = Regressor(monotonic_cst=[0, 0, -1]).fit(named, Y).predict(named)
+    by_series = Regressor(monotonic_cst=pd.Series({"c": -1, "b": 0, "a": 0})).fit(named, Y)
+    assert_array_equal(by_series.predict(named), expected)
+    assert_array_equal(
+        Regressor(monotonic_cst={3: -1}).fit(numbered, Y).predict(numbered), expected
+    )
+    with pytest.raises(ValueError, match="name of one column and the position of another"):
+        Regressor(monotonic_cst={1: -1}).fit(numbered, Y)

@@ -81,3 +81,10 @@ def test_it_prints_well_and_text_stays_text():
     result = Evaluation("Model", "<b>", np.array([0.5, 0.75]))
     assert str(result) == "Model, 2 folds\n<b>: 0.6250 (std 0.12)\nscores: [0.5000, 0.7500]"
     assert "&lt;b&gt;" in result._repr_html_()
+
+
+def test_any_labels_that_fit_takes_are_scored():
+    X, y = load_iris(return_X_y=True)
+    expected = evaluate(CLASSIFIER, X, y).scores
+    for labels in (pd.Series(y, dtype=object), pd.Series(pd.cut(y, 3))):
+        assert_array_equal(evaluate(CLASSIFIER, X, labels).scores, expected)

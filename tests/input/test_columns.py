@@ -93,3 +93,24 @@ def test_names_on_one_side_only_get_a_warning():
         fit(X).predict(X.to_numpy())
     with pytest.warns(UserWarning, match="fitted without feature names"):
         fit(X.to_numpy()).predict(X)
+
+
+def test_nanoseconds_survive_in_a_few_rows():
+    times = np.datetime64("2024-01-01", "ns") + 1_000_001 * STEP
+    for X in (times[:, None], pl.DataFrame({"x": times})):
+        assert_allclose(fit(X, categorical_features=[0]).predict(X[:3]), Y[:3], atol=1e-12)
+    with pytest.raises(TypeError, match="expected numbers"):
+        fit(STEP[:, None]).predict(times[:2, None])
+
+
+def test_large_integers_stay_apart_beside_floats():
+    rows = [[2**60 + int(step), 0.5] for step in STEP]
+    assert_allclose(fit(rows).predict(rows), Y, atol=1e-12)
+    X = pl.DataFrame({"x": pl.Series([10**30 + int(step) for step in STEP], dtype=pl.Int128)})
+    assert_allclose(fit(X).predict(X), Y, atol=1e-12)
+
+
+def test_an_absent_numbered_column_is_named():
+    X = pd.DataFrame({2020: STEP, 2021: 0})
+    with pytest.raises(ValueError, match=r"lacks.*2020"):
+        fit(X).predict(X.set_axis([2021, 2022], axis=1))

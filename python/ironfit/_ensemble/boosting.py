@@ -3,16 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
-import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 
+from .._base import Classifier
 from .._input import (
+    ClassedRows,
     Samples,
     Table,
-    class_weights,
-    encode_labels,
     open_source,
-    read_labels,
     read_numbers,
     read_weights,
     weighted_samples,
@@ -59,7 +57,7 @@ _PARAMETERS = """learning_rate : float, default=0.1
         Whether to show a progress bar."""
 
 
-class GradientBoostingClassifier(ClassifierMixin, Booster):
+class GradientBoostingClassifier(Classifier, Booster):
     __doc__ = f"""Boosted histogram trees that minimise the log loss.
 
     Takes text, category, boolean and date columns, missing values and sparse matrices as they are.
@@ -122,57 +120,16 @@ class GradientBoostingClassifier(ClassifierMixin, Booster):
     ) -> Self:
         """Fit to a table as it is. Validation rows, if given, decide when to stop."""
         source = open_source(X)
-        labels, codes = read_labels(y, source.shape[0])
-        weights = read_weights(sample_weight, len(codes))
-        by_class = class_weights(self.class_weight, labels, codes, weights)
         schema, table = self._read_training(source)
-        training = _weigh_classes(table, codes, weights, by_class)
-        # A class with no weight is as good as absent.
-        is_present = np.bincount(training.targets.astype(np.intp), minlength=len(labels)) > 0
-        earlier = self._earlier()
-        classes = self.classes_ if earlier else labels[is_present]
-        if len(classes) < 2:
-            raise ValueError(
-                f"y has only one class, {classes.tolist()[0]!r}, among the rows with positive "
-                "weight. A classifier needs at least two."
-            )
-        if earlier or not is_present.all():
-            training = _renumber(training, labels, classes, "y")
-
+        known = self.classes_ if self._earlier() else None
+        rows = ClassedRows(table, source.shape[0], y, sample_weight, self.class_weight, known)
         validation = None
         if held := self._open_validation(X_val, y_val, sample_weight_val):
-            held_labels, codes = read_labels(y_val, held.shape[0], "y_val")
-            weights = read_weights(sample_weight_val, len(codes), "sample_weight_val")
-            codes = encode_labels(labels, held_labels, codes, "y_val")
-            validation = _weigh_classes(schema.encode(held, self), codes, weights, by_class)
-            validation = _renumber(validation, labels, classes, "y_val")
-        self._boost(schema, training, validation, classes)
+            validation = rows.validation(
+                schema.encode(held, self), held.shape[0], y_val, sample_weight_val
+            )
+        self._boost(schema, rows.samples, validation, rows.classes)
         return self
-
-    @property
-    def classes_(self) -> Array:
-        """The sorted labels."""
-        classes = self._fitted.classes
-        assert classes is not None
-        return classes
-
-    @property
-    def n_classes_(self) -> int:
-        return len(self.classes_)
-
-    def predict(self, X: Any) -> Array:
-        """The most probable class of each row."""
-        fitted, table = self._prepare(X)
-        return self.classes_.take(fitted.model.classes(table, jobs(self.n_jobs)).ravel())
-
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of `classes_`, for each row."""
-        fitted, table = self._prepare(X)
-        return fitted.model.responses(table, jobs(self.n_jobs))
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
-        return np.log(self.predict_proba(X))
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of the second class, or a column of raw scores for each of three or more."""
@@ -190,19 +147,6 @@ class GradientBoostingClassifier(ClassifierMixin, Booster):
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """Yield `decision_function` after each round."""
         return (_squeeze(raw.T) for raw in self._staged_raw(X))
-
-
-def _weigh_classes(
-    table: Table, codes: Array, weights: Floats | None, by_class: Floats | None
-) -> Samples:
-    if by_class is not None:
-        weights = by_class[codes] if weights is None else weights * by_class[codes]
-    return weighted_samples(table, codes, weights)
-
-
-def _renumber(samples: Samples, labels: Array, classes: Array, argument: str) -> Samples:
-    codes = encode_labels(classes, labels, samples.targets.astype(np.intp), argument)
-    return samples._replace(targets=codes.astype(np.float64))
 
 
 def _squeeze(raw: Floats) -> Floats:

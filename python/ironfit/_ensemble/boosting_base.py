@@ -4,46 +4,29 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils import Tags
 
 from .. import _core
 from .. import _params as check
-from .._base import Estimator, Fitted
-from .._input import Samples, Schema, Source, Table, hold_out, open_source
+from .._base import Fitted, TableEstimator
+from .._input import Samples, Schema, Source, hold_out, open_source
 from .._messages import progress_bar
 from .._types import Array, Floats
-from .settings import adapt_loss, make_settings
+from .boosting_settings import adapt_loss, make_settings
 
 #: How many values staged prediction computes at a time.
 _STAGE_VALUES = 1 << 22
 
 
-class Booster(Estimator[_core.BoostedModel]):
+class Booster(TableEstimator[_core.BoostedModel]):
     _model_class = _core.BoostedModel
     _training_callables = ("loss",)
     #: The first also gives the link for a custom loss.
     _losses: ClassVar[tuple[str, ...]]
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
-        return tags
-
     def _loss_name(self) -> str:
         if callable(self.loss):
             return self._losses[0]
         return check.choice("loss", self.loss, self._losses, ", or a function")
-
-    def _earlier(self) -> Fitted[_core.BoostedModel] | None:
-        """The fit that a warm start continues."""
-        is_warm = check.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
-        return self._fitted if is_warm else None
-
-    def _read_training(self, source: Source) -> tuple[Schema, Table]:
-        if earlier := self._earlier():
-            return earlier.schema, earlier.schema.encode(source, self)
-        return Schema.learn(source, self.categorical_features)
 
     @staticmethod
     def _open_validation(X_val: Any, y_val: Any, sample_weight_val: Any) -> Source | None:
@@ -65,19 +48,21 @@ class Booster(Estimator[_core.BoostedModel]):
             self, self._loss_name(), schema, n_rows, n_classes, validation is not None
         )
         earlier = self._earlier()
-        if earlier and settings.n_estimators < self.n_estimators_:
-            raise ValueError(
-                f"n_estimators={settings.n_estimators} must be at least the {self.n_estimators_} "
-                "rounds already fitted when warm_start=True."
-            )
+        self._check_growth(settings.n_estimators, self.n_estimators_ if earlier else 0)
         share = self.validation_fraction
         if check.is_integer(share):
             share = check.integer("validation_fraction", share, 1, n_rows - 1) / n_rows
         elif share is not None:
             share = check.real("validation_fraction", share, "(0, 1)")
         if settings.n_iter_no_change and validation is None and share is not None:
-            # Unseeded, a warm start must still hold out the rows that the first fit did.
-            seed = self.random_state if check.is_integer(self.random_state) else 0
+            if earlier and not len(self.validation_loss_):
+                raise ValueError(
+                    "Early stopping cannot hold out rows that the model was already trained on. "
+                    "Pass X_val and y_val, or fit afresh."
+                )
+            # A warm start must hold out the rows that the first fit did.
+            is_fixed = check.is_integer(self.random_state) or not self.warm_start
+            seed = settings.seed if is_fixed else 0
             training, validation = hold_out(training, share, classes is not None, seed)
         with progress_bar(check.verbosity(self.verbose), type(self).__name__, "round") as progress:
             model = _core.fit_boosting(
@@ -142,8 +127,12 @@ class Booster(Estimator[_core.BoostedModel]):
         """Each column's share of the total gain of all splits."""
         return self._fitted.model.importances
 
-    @property
-    def is_categorical_(self) -> Array | None:
-        """Which columns are categorical, or None if none is."""
-        levels = np.array(self._fitted.schema.levels())
-        return levels > 0 if levels.any() else None
+    def explain(self, X: Any) -> Floats:
+        """Exact SHAP values, of shape (rows, columns + 1), then classes if there are over two.
+
+        The last column is the mean prediction. A row adds up to its raw prediction: log odds for a
+        classifier, and the logarithm of the mean for the Poisson and gamma losses.
+        """
+        fitted, table = self._prepare(X)
+        values = fitted.model.explain(table, check.jobs(self.n_jobs))
+        return values[:, :, 0] if values.shape[2] == 1 else values

@@ -10,6 +10,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, check_cv, cross_vali
 from sklearn.pipeline import Pipeline
 
 from .. import _params as check
+from .._base import Classifier
 from .._input import read_labels
 from .._types import Floats
 
@@ -97,7 +98,9 @@ def evaluate(
             raise ValueError("A number of folds ignores groups. Pass cv=GroupKFold(...) with them.")
         n_folds = check.integer("cv", cv, 2)
         if is_classifier(model) and y is not None and np.ndim(y) == 1:
-            codes = read_labels(y, len(y))[1]
+            classes, codes = read_labels(y, len(y))
+            # scikit-learn's metrics refuse numbers and booleans that are held as objects.
+            y = classes[codes]
             cv = StratifiedKFold(n_folds, shuffle=True, random_state=random_state).split(
                 codes, codes
             )
@@ -122,5 +125,9 @@ def _metric_name(model: Any, scoring: Any) -> str:
         return scoring if isinstance(scoring, str) else getattr(scoring, "__name__", repr(scoring))
     if isinstance(model, Pipeline):
         return _metric_name(model[-1], None)
-    names = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
+    names = {
+        Classifier.score: "accuracy",
+        ClassifierMixin.score: "accuracy",
+        RegressorMixin.score: "r2",
+    }
     return names.get(getattr(type(model), "score", None), "score")

@@ -121,7 +121,7 @@ def from_pandas(series: Any) -> Column:
 
 def from_narwhals(series: "nw.Series[Any]") -> Column:
     dtype = series.dtype
-    if dtype.is_integer() or dtype == nw.Boolean:
+    if (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)) or dtype == nw.Boolean:
         if not series.null_count():
             return Numbers(series.to_numpy())
         filled = series.fill_null(False if dtype == nw.Boolean else 0)

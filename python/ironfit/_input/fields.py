@@ -9,7 +9,7 @@ from .._core import MAX_LEVELS
 from .._messages import warn
 from .._types import Array
 from .columns import EXACT_INTEGERS, Column, Labels, Numbers, Times
-from .scalars import KIND_NAMES, NANOSECONDS, Kind, Scalar, classify
+from .scalars import KIND_NAMES, NANOSECONDS, Kind, Scalar, classify, show_number, show_scalar
 
 #: The element types that the core reads in place.
 _BORROWED = frozenset(map(np.dtype, ["f8", "f4", "i8", "i4", "u1"]))
@@ -48,8 +48,24 @@ class Quantity:
         #: In seconds for times.
         self.origin = origin
 
+    @property
+    def has_times(self) -> bool:
+        return self.kind != "number"
+
     def state(self) -> list[Any]:
         return [self.kind, self.origin]
+
+    def describe(self, threshold: float, decimals: int) -> str:
+        """A threshold in the column's own terms."""
+        if self.has_times:
+            return show_scalar(
+                (self.kind, self.origin * NANOSECONDS + round(threshold * NANOSECONDS))
+            )
+        return (
+            str(self.origin + math.floor(threshold))
+            if self.origin
+            else show_number(threshold, decimals)
+        )
 
     def encode_value(self, value: Any) -> float:
         if type(value) in (float, int) and self.kind == "number":
@@ -106,6 +122,10 @@ class Category:
         """At least one, since zero tells the core that a column is numeric."""
         return max(1, len(self.levels))
 
+    @property
+    def has_times(self) -> bool:
+        return not set(self._kinds) <= {"number", "text"}
+
     def state(self) -> list[Any]:
         return ["category", [list(level) for level in self.levels]]
 
@@ -139,6 +159,7 @@ class Blank:
 
     __slots__ = ()
     n_levels = 0
+    has_times = False
 
     def state(self) -> list[Any]:
         return ["blank", None]

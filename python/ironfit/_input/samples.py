@@ -1,17 +1,19 @@
 """Which rows of a table to learn from. The table itself is never copied."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._types import Array, Floats
 from .schema import Table
+from .targets import class_weights, encode_labels, read_labels, read_weights
 
 
 class Samples(NamedTuple):
     table: Table
     #: None for all rows.
     rows: Array | None
+    #: A value, or a row of values, for each row.
     targets: Floats
     weights: Floats | None
 
@@ -21,15 +23,17 @@ class Samples(NamedTuple):
         weights = None if self.weights is None else self.weights[chosen]
         return Samples(self.table, rows, self.targets[chosen], weights)
 
+    def positive(self) -> "Samples":
+        """Leaves out the rows of weight zero."""
+        if self.weights is None or self.weights.all():
+            return self
+        if not self.weights.any():
+            raise ValueError("Every row's weight is zero. At least one must be positive.")
+        return self.take(self.weights > 0)
+
 
 def weighted_samples(table: Table, targets: Array, weights: Floats | None) -> Samples:
-    """Leaves out the rows of weight zero."""
-    samples = Samples(table, None, np.ascontiguousarray(targets, np.float64), weights)
-    if weights is None or weights.all():
-        return samples
-    if not weights.any():
-        raise ValueError("Every row's weight is zero. At least one must be positive.")
-    return samples.take(weights > 0)
+    return Samples(table, None, np.ascontiguousarray(targets, np.float64), weights).positive()
 
 
 def hold_out(samples: Samples, share: float, stratify: bool, seed: int) -> tuple[Samples, Samples]:
@@ -46,3 +50,53 @@ def hold_out(samples: Samples, share: float, stratify: bool, seed: int) -> tuple
     if not held.any():
         raise ValueError(f"Early stopping cannot spare validation rows from n_samples={n_rows}.")
     return samples.take(~held), samples.take(held)
+
+
+class ClassedRows:
+    """A classifier's training rows. A class with no weight is as good as absent."""
+
+    def __init__(
+        self,
+        table: Table,
+        n_rows: int,
+        y: Any,
+        sample_weight: Any,
+        class_weight: Any = None,
+        known: Array | None = None,
+    ) -> None:
+        """`known` has the classes of a model that is being continued."""
+        labels, codes = read_labels(y, n_rows)
+        weights = read_weights(sample_weight, n_rows)
+        self._labels, self._by_class = labels, class_weights(class_weight, labels, codes, weights)
+        self.samples = self._weigh(weighted_samples(table, codes, weights))
+        is_present = np.bincount(self.samples.targets.astype(np.intp), minlength=len(labels)) > 0
+        self.classes: Array = labels[is_present] if known is None else known
+        if len(self.classes) < 2:
+            raise ValueError(
+                f"y has only one class, {self.classes.tolist()[0]!r}, among the rows with positive "
+                "weight. A classifier needs at least two."
+            )
+        if known is not None or not is_present.all():
+            self.samples = _renumber(self.samples, labels, self.classes, "y")
+
+    def validation(self, table: Table, n_rows: int, y: Any, sample_weight: Any) -> Samples:
+        """Further rows, numbered and weighted in the same way."""
+        labels, codes = read_labels(y, n_rows, "y_val")
+        samples = weighted_samples(
+            table, codes, read_weights(sample_weight, n_rows, "sample_weight_val")
+        )
+        samples = self._weigh(_renumber(samples, labels, self._labels, "y_val"))
+        return _renumber(samples, self._labels, self.classes, "y_val")
+
+    def _weigh(self, samples: Samples) -> Samples:
+        if self._by_class is None:
+            return samples
+        weights = self._by_class[samples.targets.astype(np.intp)]
+        return samples._replace(
+            weights=weights if samples.weights is None else weights * samples.weights
+        ).positive()
+
+
+def _renumber(samples: Samples, labels: Array, classes: Array, argument: str) -> Samples:
+    codes = encode_labels(classes, labels, samples.targets.astype(np.intp), argument)
+    return samples._replace(targets=codes.astype(np.float64))

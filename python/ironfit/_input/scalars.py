@@ -76,3 +76,20 @@ def _nanoseconds(span: dt.timedelta) -> int:
     # pandas' subclass has a further field.
     fraction = span.microseconds * 1000 + getattr(span, "nanoseconds", 0)
     return (span.days * 86400 + span.seconds) * NANOSECONDS + fraction
+
+
+def show_number(value: float, decimals: int) -> str:
+    """Fixed decimals, unless those would hide a small value or spell out a huge one."""
+    is_moderate = value == 0 or 10.0 ** (1 - decimals) <= abs(value) < 1e15
+    return f"{value:.{decimals}f}" if is_moderate else f"{value:.{max(decimals, 2)}g}"
+
+
+def show_scalar(scalar: Scalar) -> str:
+    kind, plain = scalar
+    if kind in ("text", "number"):
+        return str(plain)
+    span = dt.timedelta(microseconds=plain // 1000)
+    if kind == "duration":
+        return str(span)
+    moment = str(np.datetime64(0, "us") + np.timedelta64(span)).removesuffix(".000000")
+    return moment.replace("T", " ") + (" UTC" if kind == "instant" else "")

@@ -32,9 +32,9 @@ _FEW_ROWS = 8
 _VALUE_ERRORS = (TypeError, ValueError, OverflowError)
 
 
-def _in_column(error: Exception, name: Any) -> Exception:
+def _in_column(error: Exception, name: Any, source: Source) -> Exception:
     kind = TypeError if isinstance(error, TypeError) else ValueError
-    return kind(f"Column {name!r} of X: {error}")
+    return kind(f"Column {name!r} of {source.argument}: {error}")
 
 
 def _matrix_data(matrix: Any) -> Any:
@@ -67,6 +67,10 @@ def _reject_repeats(names: list[Any], needed: Sequence[Any]) -> None:
         )
 
 
+def _is_from_dtype(listed: Any) -> bool:
+    return isinstance(listed, str) and listed == "from_dtype"
+
+
 def _some(names: list[Any]) -> str:
     more = f" and {len(names) - 5} more" if len(names) > 5 else ""
     return ", ".join(map(repr, names[:5])) + more
@@ -81,16 +85,16 @@ class Schema:
         self.has_text_names = names is not None and all(isinstance(name, str) for name in names)
         distinct = set(fields)
         self._is_plain = all(field is PLAIN or isinstance(field, Blank) for field in distinct)
-        self._has_times = any(isinstance(it, Quantity) and it.kind != "number" for it in distinct)
+        self._has_times = any(field.has_times for field in distinct)
 
     @classmethod
     def learn(cls, source: Source, categorical_features: Any = "from_dtype") -> tuple[Self, Table]:
         """The schema of a training table, and the table in the core's form."""
-        names = _plain_names(source)
+        plain = cls.outline(source)
+        names = plain.names
         if names is not None:
             _reject_repeats(names, names)
-        plain = cls(names, [PLAIN] * source.shape[1])
-        from_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
+        from_dtype = _is_from_dtype(categorical_features)
         listed = set() if from_dtype else plain._categorical(categorical_features)
         matrix = None if listed else source.matrix()
         if matrix is not None and not (
@@ -108,8 +112,13 @@ class Schema:
                 fields.append(learn_field(column, name, declared or position in listed))
                 arrays.append(fields[-1].encode(column, None))
             except _VALUE_ERRORS as error:
-                raise _in_column(error, name) from error
+                raise _in_column(error, name, source) from error
         return cls(names, fields), (arrays, names)
+
+    @classmethod
+    def outline(cls, source: Source) -> Self:
+        """The names and number of columns alone, for a model that leaves their values to another."""
+        return cls(_plain_names(source), [PLAIN] * source.shape[1])
 
     def encode(self, source: Source, owner: object) -> Table:
         """A later table in the core's form. `owner` is the estimator, for messages."""
@@ -123,22 +132,26 @@ class Schema:
                 return _matrix_data(matrix), self.names
         positions = positions or range(len(self.fields))
         if is_few:
-            return np.array([self._encode_row(row, positions) for row in source.rows()]), self.names
+            return np.array(
+                [self._encode_row(row, positions, source) for row in source.rows()]
+            ), self.names
         natives, arrays = list(source.columns()), []
         for index, (field, position) in enumerate(zip(self.fields, positions, strict=True)):
             try:
                 arrays.append(field.encode(source.read(natives[position]), self.name(index)))
             except _VALUE_ERRORS as error:
-                raise _in_column(error, self.name(index)) from error
+                raise _in_column(error, self.name(index), source) from error
         return arrays, self.names
 
-    def _encode_row(self, row: Sequence[Any], positions: Sequence[int]) -> list[float]:
+    def _encode_row(
+        self, row: Sequence[Any], positions: Sequence[int], source: Source
+    ) -> list[float]:
         encoded: list[float] = []
         try:
             for field, position in zip(self.fields, positions, strict=True):
                 encoded.append(field.encode_value(row[position]))
         except _VALUE_ERRORS as error:
-            raise _in_column(error, self.name(len(encoded))) from error
+            raise _in_column(error, self.name(len(encoded)), source) from error
         return encoded
 
     def _match(self, source: Source, owner: str) -> Sequence[int] | None:
@@ -152,11 +165,14 @@ class Schema:
                 if len(place) < len(names):
                     _reject_repeats(names, self.names)
                 return [place[name] for name in self.names]
-            if has_text_names and any(isinstance(name, str) for name in self.names):
-                raise ValueError(f"X lacks columns that {owner} was fitted on: {_some(absent)}.")
+            # A frame that numbers its columns from zero has no names of its own.
+            if not any(it == list(range(len(it))) for it in (names, self.names)):
+                raise ValueError(
+                    f"{source.argument} lacks columns that {owner} was fitted on: {_some(absent)}."
+                )
         if source.shape[1] != len(self.fields):
             raise ValueError(
-                f"X has {source.shape[1]} features, but {owner} is expecting "
+                f"{source.argument} has {source.shape[1]} features, but {owner} is expecting "
                 f"{len(self.fields)} features as input."
             )
         if self.has_text_names:
@@ -170,11 +186,28 @@ class Schema:
 
     def position(self, column: Any, parameter: str) -> int:
         """The position of a column that a parameter gives by name or by position."""
-        if isinstance(column, str) and self.names is not None and column in self.names:
-            return self.names.index(column)
+        is_name = (isinstance(column, str) or is_integer(column)) and column in (self.names or ())
+        places = {(self.names or []).index(column)} if is_name else set()
         if is_integer(column) and 0 <= column < len(self.fields):
-            return int(column)
-        raise ParameterError(f"{parameter} lists {column!r}, which is not a column of X.")
+            places.add(int(column))
+        if len(places) > 1:
+            raise ParameterError(
+                f"{parameter} lists {column!r}, which is the name of one column and the position of "
+                "another. Give an item for every column, or rename the columns to text."
+            )
+        if not places:
+            raise ParameterError(f"{parameter} lists {column!r}, which is not a column of X.")
+        return places.pop()
+
+    def check_categorical(self, listed: Any) -> None:
+        """Fails if `categorical_features` lists a column that is numeric here."""
+        if not _is_from_dtype(listed):
+            for position in self._categorical(listed):
+                if isinstance(self.fields[position], Quantity):
+                    raise ParameterError(
+                        f"categorical_features lists {self.name(position)!r}, but a warm start keeps "
+                        "it numeric, as in the first fit."
+                    )
 
     def _categorical(self, listed: Any) -> set[int]:
         if listed is None:

@@ -3,6 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from operator import methodcaller
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,15 +11,17 @@ import numpy as np
 import scipy.sparse
 
 from .._types import Array
-from .columns import Column, from_narwhals, from_numpy, from_pandas
+from .columns import EXACT_INTEGERS, Column, from_narwhals, from_numpy, from_pandas
 
 
 class Source(ABC):
-    __slots__ = ("data", "names", "shape")
+    __slots__ = ("argument", "data", "names", "shape")
 
     def __init__(self, data: Any, names: list[Any] | None = None) -> None:
         self.data = data
         self.names = names
+        #: What the caller calls this table.
+        self.argument = "X"
         self.shape: tuple[int, int] = data.shape
 
     def matrix(self) -> Any:
@@ -56,7 +59,9 @@ class MatrixSource(Source):
         return from_numpy(column)
 
     def rows(self) -> Sequence[Sequence[Any]]:
-        return list(zip(*(column.tolist() for column in self.columns()), strict=True))
+        # `tolist` would turn nanosecond times into plain integers.
+        convert = list if self.data.dtype.kind in "Mm" else methodcaller("tolist")
+        return list(zip(*map(convert, self.columns()), strict=True))
 
 
 class PandasSource(Source):
@@ -109,7 +114,7 @@ def is_pandas(value: object, class_name: str) -> bool:
 
 
 def as_array(data: Any, argument: str) -> Array:
-    """An array in which no value has been turned into text."""
+    """An array in which no number has been turned into text, or rounded."""
     if isinstance(data, np.ndarray):
         return data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
     try:
@@ -118,11 +123,13 @@ def as_array(data: Any, argument: str) -> Array:
         raise ValueError(
             f"{argument} is ragged: its rows must all have the same length."
         ) from error
-    return np.asarray(data, dtype=object) if array.dtype.kind in "SU" else array
+    is_rounded = array.dtype.kind == "f" and (np.abs(array) >= EXACT_INTEGERS).any()
+    return np.asarray(data, dtype=object) if is_rounded or array.dtype.kind in "SU" else array
 
 
 def open_source(X: Any, argument: str = "X") -> Source:
     source = _open(X, argument)
+    source.argument = argument
     if 0 in source.shape:
         what = "sample" if source.shape[0] == 0 else "feature"
         raise ValueError(
@@ -147,7 +154,8 @@ def _open(X: Any, argument: str) -> Source:
         raise ValueError(
             f"{argument} must be a table of rows and columns. Expected 2D array, got {X.ndim}D "
             "array instead. Reshape your data with reshape(-1, 1) for one column, or "
-            "reshape(1, -1) for one row."
+            "reshape(1, -1) for one row. Put records or dicts in a data frame, and take one row "
+            "of a frame with iloc[[0]]."
         )
     if X.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {argument}.")

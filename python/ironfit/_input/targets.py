@@ -80,6 +80,20 @@ def read_numbers(values: Any, n_rows: int, argument: str = "y") -> Floats:
     return numbers
 
 
+def read_outputs(values: Any, n_rows: int) -> Floats:
+    """One or more numbers for each row, as a matrix."""
+    if values is not None and not hasattr(values, "shape") and not hasattr(values, "chunks"):
+        values = as_array(values, "y")
+    if len(getattr(values, "shape", ())) != 2 or scipy.sparse.issparse(values):
+        return read_numbers(values, n_rows)[:, None]
+    source = open_source(values, "y")
+    columns = (
+        column.to_native() if isinstance(column, nw.Series) else column
+        for column in source.columns()
+    )
+    return np.column_stack([read_numbers(column, n_rows) for column in columns])
+
+
 def read_weights(weights: Any, n_rows: int, argument: str = "sample_weight") -> Floats | None:
     if weights is None:
         return None

@@ -3,13 +3,11 @@
 use fearless_simd::prelude::*;
 
 use super::cell::{Cell, Scale, Spread};
+use crate::math::argmax::{FIRST_TAG, tagged, untagged};
 use crate::math::simd::{ROUNDER, vectorized};
 
 /// Cells that [`Criterion::best`] may read past its candidates.
 pub const PADDING: usize = 8;
-/// The low bits of a gain give way to the candidate's index. The 24 significant bits that remain
-/// let gains that differ by rounding alone tie, and the first candidate then wins.
-const INDEX_MASK: u64 = (1 << 29) - 1;
 /// Gains below this share of the leaf's own score are rounding noise.
 const NOISE: f64 = 1e-13;
 
@@ -61,7 +59,7 @@ impl Criterion {
             true => self.best_key::<_, true>(simd, leaf, lefts, count, direction),
             false => self.best_key::<_, false>(simd, leaf, lefts, count, direction),
         });
-        (key != 0).then(|| (f64::from_bits(key & !INDEX_MASK), (!key & INDEX_MASK) as usize))
+        untagged(key)
     }
 
     #[inline(always)]
@@ -73,7 +71,7 @@ impl Criterion {
 
         count: usize,
         direction: i8,
-    ) -> u64 {
+    ) -> f64 {
         let lanes = S::f64s::LEN;
         let zero = S::f64s::splat(simd, 0.0);
         let (total, l2) = (leaf.total.gradient as f64, self.l2);
@@ -84,7 +82,7 @@ impl Criterion {
         let offset = total * total * pooled - total * total * (1.0 / (curvature + l2));
         let max_count = self.scale.count(leaf.total) as f64 - self.min_count as f64;
         let count_mask = (1 << self.scale.count_bits) - 1;
-        let mut tags = S::u64s::from_fn(simd, |lane| INDEX_MASK - lane as u64);
+        let mut tags = S::u64s::from_fn(simd, |lane| FIRST_TAG - lane as u64);
         let mut best = zero;
         let words: &[u64] = bytemuck::cast_slice(&lefts[..count.next_multiple_of(lanes)]);
         for words in words.chunks_exact(2 * lanes) {
@@ -99,7 +97,7 @@ impl Criterion {
             let mut allowed = left_count.simd_ge(self.min_count as f64)
                 & left_count.simd_le(max_count)
                 & left_curvature.min(right_curvature).simd_ge(self.min_curvature)
-                & tags.cast_signed().simd_gt(signed::<S>(simd, INDEX_MASK - count as u64));
+                & tags.cast_signed().simd_gt(signed::<S>(simd, FIRST_TAG - count as u64));
             let gain = if BOUNDED {
                 let (low, high) = leaf.bounds;
                 let (u, v) = ((-left / a).max(low).min(high), (-right / b).max(low).min(high));
@@ -111,11 +109,11 @@ impl Criterion {
                 difference * difference / (a * b) * pooled + offset
             };
             allowed &= gain.simd_gt(NOISE * own_score.abs());
-            let keys = (gain.to_bits() + INDEX_MASK.div_ceil(2)) & !INDEX_MASK | tags;
-            best = best.max(allowed.select(S::f64s::from_bits(keys), zero));
+
+            best = best.max(allowed.select(tagged(gain, tags), zero));
             tags -= lanes as u64;
         }
-        best.reduce_max().to_bits()
+        best.reduce_max()
     }
 }
 

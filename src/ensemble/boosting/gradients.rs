@@ -1,7 +1,7 @@
 //! From a loss to each row's [`Cell`], a block at a time.
 
 use super::cell::{Cell, Scale, Spread};
-use super::custom::Derivatives;
+use super::custom::{CustomLoss, Tracker};
 use crate::data::samples::Samples;
 use crate::data::shard::{BLOCK_ROWS, Block};
 use crate::loss::Loss;
@@ -11,7 +11,7 @@ use crate::math::simd::{ROUNDER, nearest_integer, sum, vectorized};
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     Loss(Loss),
-    Given(&'a Derivatives),
+    Given(&'a dyn CustomLoss, &'a Tracker),
 }
 
 /// The unweighted derivatives of a block of rows, and their weights.
@@ -57,10 +57,12 @@ impl Gradients {
                     hessians,
                 );
             }
-            Source::Given(given) => {
+            Source::Given(_, tracker) => {
+                let (given, assumed) = (&tracker.derivatives, tracker.curvature);
                 for ((gradient, hessian), row) in gradients.iter_mut().zip(hessians).zip(global) {
                     *gradient = given.gradients[[row, output]];
-                    *hessian = given.hessians.as_ref().map_or(1.0, |it| it[[row, output]].max(0.0));
+                    *hessian =
+                        given.hessians.as_ref().map_or(assumed, |it| it[[row, output]].max(0.0));
                 }
             }
         }

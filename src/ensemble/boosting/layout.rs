@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::params::Params;
 use crate::data::bins::Bins;
 use crate::data::samples::Samples;
-use crate::data::sketch::sketch_columns;
+use crate::data::sketch::{Sketch, sketch_groups};
 use crate::data::table::Selection;
 use crate::error::Result;
 use crate::runtime::Context;
@@ -15,6 +15,8 @@ use crate::runtime::Context;
 pub const STRIDE: usize = 260;
 /// The most dense features that are stored side by side.
 pub const PANEL_WIDTH: usize = 32;
+/// Larger tables are binned from this many rows.
+const SAMPLE_ROWS: usize = 1 << 17;
 /// A listed entry costs about as much as this many dense ones,
 const ENTRY_COST: f64 = 4.0;
 /// and visiting a row's list as much as this many.
@@ -70,15 +72,18 @@ impl Layout {
         levels: &[u32],
         params: &Params,
     ) -> Result<Self> {
-        let columns = sketch_columns(context, samples, |column, sketch| {
+        let bin = |(&column, sketch): (&usize, Sketch)| {
             let bins = match levels[column] {
                 0 => Bins::numeric(&sketch, params.max_bins),
                 _ => Bins::categorical(&sketch),
             };
             let uncommon_rows = (bins.density * samples.count() as f64).round() as usize;
             (uncommon_rows >= params.min_samples_leaf).then_some((column, bins))
-        })?;
-        let columns: Vec<_> = columns.into_iter().flatten().collect();
+        };
+        let columns =
+            sketch_groups(context, samples, levels, SAMPLE_ROWS, |selection, sketches| {
+                Ok(selection.columns().iter().zip(sketches).filter_map(bin).collect())
+            })?;
         let saving = |bins: &Bins| (1.0 - ENTRY_COST * bins.density).max(0.0);
         let lists_pay = columns.iter().map(|(_, bins)| saving(bins)).sum::<f64>() > LIST_COST;
         let (mut n_dense, mut listed_density) = (0, 0.0);

@@ -6,10 +6,11 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use crate::data::table::Table;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Result, ensure};
 use crate::loss::Link;
-use crate::runtime::{Context, reserve_memory};
-use crate::tree::TreeSet;
+use crate::runtime::Context;
+use crate::storage::Stored;
+use crate::tree::{TreeSet, first_largest, interleave};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,54 +27,27 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn to_bytes(&self) -> Vec<u8> {
-        rmp_serde::to_vec_named(self).expect("plain data always serialises")
-    }
-
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let model: Self =
-            rmp_serde::from_slice(bytes).map_err(|error| Error::Damaged(error.to_string()))?;
-        let outputs = model.baseline.len();
-        ensure!(
-            (if model.link == Link::Softmax { outputs > 1 } else { outputs == 1 })
-                && model.baseline.iter().all(|value| value.is_finite())
-                && model.trees.trees().len() == outputs * model.rounds()
-                && model.validation_loss.len() == model.rounds(),
-            Damaged,
-            "its trees do not match its outputs and rounds"
-        );
-        model.trees.validate()?;
-        Ok(model)
-    }
-
     pub fn rounds(&self) -> usize {
         self.train_loss.len()
     }
 
     /// A row for each of the table's and a column for each output.
     pub fn raw(&self, context: &Context, table: &Table) -> Result<Array2<f64>> {
-        self.predict(context, table, self.baseline.len(), interleave)
+        self.trees.add_up(context, table, self.all(), self.baseline.len(), interleave)
     }
 
     /// Means, or the probability of each class.
     pub fn responses(&self, context: &Context, table: &Table) -> Result<Array2<f64>> {
         let width = self.link.responses(self.baseline.len());
-        self.predict(context, table, width, |raw, n_rows, out| {
-            interleave(&self.link.respond(raw, n_rows), n_rows, out);
+        self.trees.add_up(context, table, self.all(), width, |raw, n_rows, out| {
+            interleave(&mut self.link.respond(raw, n_rows), n_rows, out);
         })
     }
 
     /// One column, with the index of the first of each row's most probable classes.
     pub fn classes(&self, context: &Context, table: &Table) -> Result<Array2<u32>> {
-        self.predict(context, table, 1, |raw, n_rows, out| {
-            let mut responses = self.link.respond(raw, n_rows);
-            let (best, others) = responses.split_at_mut(n_rows);
-            for (class, responses) in (1..).zip(others.chunks_exact(n_rows)) {
-                for ((out, best), &response) in out.iter_mut().zip(&mut *best).zip(responses) {
-                    (*out, *best) =
-                        if response > *best { (class, response) } else { (*out, *best) };
-                }
-            }
+        self.trees.add_up(context, table, self.all(), 1, |raw, n_rows, out| {
+            first_largest(&mut self.link.respond(raw, n_rows), n_rows, out);
         })
     }
 
@@ -88,41 +62,31 @@ impl Model {
         let end = rounds.end.min(self.rounds());
         let trees = rounds.start.min(end) * outputs..end * outputs;
         let start = vec![0.0; trees.len()];
-        self.add_up(context, table, (trees, &start), start.len(), interleave)
+        self.trees.add_up(context, table, (trees, &start), start.len(), interleave)
     }
 
-    fn predict<T: Clone + Default + Send>(
-        &self,
-        context: &Context,
-        table: &Table,
-        width: usize,
-        finish: impl Fn(&[f64], usize, &mut [T]) + Sync,
-    ) -> Result<Array2<T>> {
-        self.add_up(context, table, (0..self.trees.trees().len(), &self.baseline), width, finish)
+    /// Each column's share of the total gain.
+    pub fn importances(&self) -> Vec<f64> {
+        self.trees.importances(|_, gain| gain)
     }
 
-    fn add_up<T: Clone + Default + Send>(
-        &self,
-        context: &Context,
-        table: &Table,
-        (trees, start): (Range<usize>, &[f64]),
-        width: usize,
-        finish: impl Fn(&[f64], usize, &mut [T]) + Sync,
-    ) -> Result<Array2<T>> {
-        let n_rows = table.n_rows();
-        let bytes = n_rows as f64 * (width * size_of::<T>()) as f64;
-        reserve_memory(bytes, || format!("Predicting {width} values for each of {n_rows} rows"))?;
-        table.reject_infinity(context)?;
-        let mut out = vec![T::default(); n_rows * width];
-        self.trees.add_up(context, table, trees, start, &mut out, finish)?;
-        Ok(Array2::from_shape_vec((n_rows, width), out).expect("the length matches"))
+    fn all(&self) -> (Range<usize>, &[f64]) {
+        (0..self.trees.trees().len(), &self.baseline)
     }
 }
 
-/// From one output after another to one row after another.
-fn interleave(values: &[f64], n_rows: usize, out: &mut [f64]) {
-    let width = values.len() / n_rows;
-    for (output, values) in values.chunks_exact(n_rows).enumerate() {
-        out.chunks_exact_mut(width).zip(values).for_each(|(row, &value)| row[output] = value);
+impl Stored for Model {
+    fn validate(&self) -> Result<()> {
+        let outputs = self.baseline.len();
+        ensure!(
+            (if self.link == Link::Softmax { outputs > 1 } else { outputs == 1 })
+                && self.baseline.iter().all(|value| value.is_finite())
+                && self.trees.trees().len() == outputs * self.rounds()
+                && self.trees.width() == 1
+                && self.validation_loss.len() == self.rounds(),
+            Damaged,
+            "its trees do not match its outputs and rounds"
+        );
+        self.trees.validate()
     }
 }

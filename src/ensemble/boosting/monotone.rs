@@ -17,21 +17,14 @@ pub fn divide_bounds((low, high): Bounds, direction: i8, values: [f64; 2]) -> [B
 /// Clamps leaf values that were fitted after the tree was grown. `directions` tells of each column.
 pub fn enforce(tree: &mut Tree, directions: &[i8]) {
     // The weight and the weighted sum of the values below each split.
-    let mut below = vec![(0.0, 0.0); tree.splits.len()];
-    let sums = |below: &[(f64, f64)], values: &[f64], node| match node {
-        Node::Split(split) => below[split as usize],
-        Node::Leaf(leaf) => {
-            (tree.covers[leaf as usize], tree.covers[leaf as usize] * values[leaf as usize])
-        }
-    };
-    for (index, split) in tree.splits.iter().enumerate().rev() {
-        let [left, right] = split.children.map(|child| sums(&below, &tree.values, child));
-        below[index] = (left.0 + right.0, left.1 + right.1);
-    }
+    let at_leaf = |leaf: usize| (tree.covers[leaf], tree.covers[leaf] * tree.values[leaf]);
+    let below = tree.fold_up(at_leaf, |left, right| (left.0 + right.0, left.1 + right.1));
     let mut bounds = vec![(f64::NEG_INFINITY, f64::INFINITY); tree.splits.len()];
     for (index, split) in tree.splits.iter().enumerate() {
-        let means =
-            split.children.map(|child| sums(&below, &tree.values, child)).map(|it| it.1 / it.0);
+        let means = split.children.map(|child| match child {
+            Node::Split(split) => below[split as usize].1 / below[split as usize].0,
+            Node::Leaf(leaf) => tree.values[leaf as usize],
+        });
         let divided = divide_bounds(bounds[index], directions[split.feature as usize], means);
         for (child, (low, high)) in split.children.into_iter().zip(divided) {
             match child {

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
-
 use super::binned::Columns;
 use super::layout::{Layout, Store};
+use crate::math::partition::stable_split;
 use crate::math::simd::vectorized;
 use crate::runtime::zeroed;
 
@@ -56,7 +55,7 @@ impl Partition {
             Store::Dense(place) => {
                 let sides: &[u8; 256] = route.goes_left.first_chunk().expect("at least 256 long");
                 let bins = columns.dense(place);
-                stable_split(rows, &mut self.spare, move |row| sides[bins[row] as usize])
+                split_by(rows, &mut self.spare, move |row| sides[bins[row] as usize])
             }
             Store::Listed => {
                 self.marks.clear();
@@ -65,7 +64,7 @@ impl Partition {
                     self.marks[entry.row as usize] = route.goes_left[entry.bin as usize];
                 }
                 let marks = &self.marks[..];
-                stable_split(rows, &mut self.spare, move |row| marks[row])
+                split_by(rows, &mut self.spare, move |row| marks[row])
             }
         };
         self.leaves[route.leaf].end = range.start + n_left;
@@ -86,42 +85,6 @@ impl Partition {
     }
 }
 
-/// Moves the rows that go left to the front, without branching on them, and counts them.
-fn stable_split(
-    rows: &mut [u32],
-    spare: &mut [u32],
-    goes_left: impl Fn(usize) -> u8 + Copy,
-) -> usize {
-    vectorized!(simd => split_with(simd, rows, spare, goes_left))
-}
-
-#[inline(always)]
-fn split_with<S: Simd>(
-    simd: S,
-    rows: &mut [u32],
-    spare: &mut [u32],
-    goes_left: impl Fn(usize) -> u8,
-) -> usize {
-    let lanes = S::u32s::LEN;
-    // Narrow vectors compress too slowly to pay.
-    let whole = if lanes < 8 { 0 } else { rows.len() / lanes * lanes };
-    let mut n_left = 0;
-    for start in (0..whole).step_by(lanes) {
-        let chunk = &rows[start..][..lanes];
-        let bits =
-            chunk.iter().rev().fold(0, |bits, &row| 2 * bits + u64::from(goes_left(row as usize)));
-        let (chunk, mask) =
-            (S::u32s::from_slice(simd, chunk), S::mask32s::from_bitmask(simd, bits));
-        chunk.compress(mask).store_slice(&mut rows[n_left..][..lanes]);
-        chunk.compress(!mask).store_slice(&mut spare[start - n_left..][..lanes]);
-        n_left += bits.count_ones() as usize;
-    }
-    for index in whole..rows.len() {
-        let row = rows[index];
-        (rows[n_left], spare[index - n_left]) = (row, row);
-        n_left += usize::from(goes_left(row as usize));
-    }
-    let right = &mut rows[n_left..];
-    right.copy_from_slice(&spare[..right.len()]);
-    n_left
+fn split_by(rows: &mut [u32], spare: &mut [u32], goes_left: impl Fn(usize) -> u8 + Copy) -> usize {
+    vectorized!(simd => stable_split(simd, rows, spare, |_, row| goes_left(row as usize)))
 }

@@ -16,7 +16,7 @@ use super::scores::Scored;
 use super::search::Search;
 use crate::data::samples::Samples;
 use crate::data::shard::ask;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure};
 use crate::loss::{Link, Loss};
 use crate::runtime::Context;
 use crate::runtime::random::stream;
@@ -185,6 +185,11 @@ impl<'a> Rounds<'a> {
         if !totals.iter().all(|total| total.is_finite()) {
             return Err(diverged());
         }
+        ensure!(
+            totals[1] > 0.0 || totals[0] == 0.0,
+            Invalid,
+            "The loss function returned no positive Hessian. Return the gradient alone instead."
+        );
         let scale = Scale::new(n_rows, [totals[0], totals[1], totals[2], weights.total]);
         let total = ask(context, rows.iter_mut(), n_rows, |rows| Ok(rows.plant(&scale)))?;
         // The log loss has a unit of its own. Other Hessians are in the target's.
@@ -192,13 +197,16 @@ impl<'a> Rounds<'a> {
             Link::Logit | Link::Softmax => 1.0,
             _ => totals[1] / weights.total,
         };
-        let automatic_l2 = AUTOMATIC_L2 * (SMALL_TABLE / weights.total).min(1.0) * typical_hessian;
+        // Limits are in units of the lightest row, so that they never drown out light rows.
+        let one_row = typical_hessian * weights.lightest_row;
+        let automatic_l2 =
+            AUTOMATIC_L2 * (SMALL_TABLE * weights.lightest_row / weights.total).min(1.0) * one_row;
         let l2 = params.l2.map_or(automatic_l2, |l2| l2 / weights.unit);
         let criterion = Criterion {
             scale,
             l2: (l2 * scale.hessian).min(1e100),
             min_count: params.min_samples_leaf,
-            min_curvature: MIN_CURVATURE * typical_hessian * scale.hessian,
+            min_curvature: MIN_CURVATURE * one_row * scale.hessian,
             is_bounded: params.monotone.iter().any(|&direction| direction != 0),
         };
         // Columns that cannot be split were dropped, so draw the same share of the rest.
@@ -226,29 +234,40 @@ impl<'a> Rounds<'a> {
                 sums.into_iter().map(|sum| weights.unfix(sum)).collect()
             }
         };
-        let mut tree = Tree { splits, values: Vec::new(), covers };
-        match source {
+        let mut tree = Tree { splits, values: Vec::new(), covers, votes: Vec::new() };
+        let newton_steps = || {
+            let steps = leaves.iter().map(|leaf| match scale.curvature(leaf.total) {
+                curvature if curvature < criterion.min_curvature => 0.0,
+                _ => criterion.value(leaf.total, leaf.bounds) * (scale.hessian / scale.gradient),
+            });
+            steps.collect::<Vec<_>>()
+        };
+        let is_refitted = match source {
             Source::Loss(loss) if loss.needs_residuals() => {
                 let residuals =
                     ask(context, rows.iter(), n_rows, |rows| Ok(rows.leaf_residuals()))?;
                 tree.values =
                     context.map(residuals, 5 * n_rows, |mut it| Ok(loss.best_shift(&mut it.0)))?;
-                if criterion.is_bounded {
-                    monotone::enforce(&mut tree, &params.monotone);
-                }
+                true
+            }
+            Source::Given(custom, tracker) if tracker.needs_search() => {
+                let mut members = ask(context, rows.iter(), n_rows, |rows| Ok(rows.leaf_rows()))?;
+                members.iter_mut().for_each(|rows| rows.0.sort());
+                tree.values = newton_steps();
+                tracker.search_steps(custom, self.samples, &members, l2, &mut tree.values)?;
+                true
             }
             _ => {
-                let guard = if let Source::Loss(loss) = source { loss } else { params.loss };
-                let steps = leaves.iter().map(|leaf| match scale.curvature(leaf.total) {
-                    curvature if curvature < criterion.min_curvature => 0.0,
-                    _ => {
-                        criterion.value(leaf.total, leaf.bounds) * (scale.hessian / scale.gradient)
-                    }
-                });
-                tree.values = steps.map(|step| guard.safe_step(step)).collect();
+                tree.values = newton_steps();
+                false
             }
+        };
+        if is_refitted && criterion.is_bounded {
+            monotone::enforce(&mut tree, &params.monotone);
         }
-        tree.values.iter_mut().for_each(|value| *value *= params.learning_rate);
+        tree.values
+            .iter_mut()
+            .for_each(|value| *value = params.loss.safe_step(*value) * params.learning_rate);
         ask(context, rows.iter_mut(), n_rows, |rows| {
             rows.add_tree(&routes, &tree.values);
             Ok(())

@@ -131,6 +131,15 @@ impl TreeRows<'_> {
         self.work.partition.leaves().map(|rows| rows.iter().map(weight).sum()).collect()
     }
 
+    pub fn leaf_rows(&self) -> Vec<Gathered<usize>> {
+        let global = |&row: &u32| self.shard.share.global(row as usize);
+        self.work
+            .partition
+            .leaves()
+            .map(|rows| Gathered(rows.iter().map(global).collect()))
+            .collect()
+    }
+
     pub fn leaf_residuals(&self) -> Vec<Gathered<Weighted>> {
         let residual = |&row: &u32| {
             let global = self.shard.share.global(row as usize);

@@ -36,14 +36,7 @@ impl<'a> Task<'a> {
     fn check(&self, context: &Context, params: &Params) -> Result<()> {
         let (loss, n_rows) = (params.loss, self.training.count());
         for samples in [self.training].into_iter().chain(self.validation) {
-            let n_columns = samples.table.n_columns();
-            ensure!(
-                n_columns == self.levels.len(),
-                Invalid,
-                "X has {n_columns} columns; expected {}.",
-                self.levels.len()
-            );
-            samples.table.reject_infinity(context)?;
+            samples.table.check(context, self.levels.len())?;
         }
         ensure!(
             self.earlier.is_none_or(
@@ -126,6 +119,9 @@ fn train_sharing(
         Ok(Watched { scored, tracker })
     };
     let mut training = watch(samples, &train_loss)?;
+    if let Some((tracker, custom)) = training.tracker.as_mut().zip(task.custom_loss) {
+        tracker.measure_curvature(custom, samples)?;
+    }
     let mut validation =
         task.validation.map(|samples| watch(samples, &validation_loss)).transpose()?;
     let rounds = Rounds::new(context, params, &layout, &training.scored, sharing)?;
@@ -144,8 +140,8 @@ fn train_sharing(
         context.report(round, params.rounds)?;
         let held_out;
         (on_training, held_out) = pacer.step(context, || {
-            let source = match &training.tracker {
-                Some(tracker) => Source::Given(&tracker.derivatives),
+            let source = match task.custom_loss.zip(training.tracker.as_ref()) {
+                Some((custom, tracker)) => Source::Given(custom, tracker),
                 None => Source::Loss(with_delta(params, samples, || training.scored.in_order())),
             };
             let held_out = validation.as_mut().map(|it| &mut it.scored);
@@ -168,7 +164,7 @@ fn train_sharing(
     trees.truncate(best.1 * baseline.len());
     train_loss.truncate(best.1);
     validation_loss.truncate(best.1);
-    let trees = TreeSet::new(task.levels.to_vec(), trees);
+    let trees = TreeSet::new(task.levels.to_vec(), 1, trees);
     trees.validate().map_err(|_| diverged())?;
     Ok(Model { link: params.loss.link(), baseline, trees, train_loss, validation_loss })
 }
@@ -213,6 +209,7 @@ mod tests {
     use super::*;
     use crate::data::table::{Table, Values};
     use crate::runtime::random::stream;
+    use crate::storage::to_bytes;
 
     const N_ROWS: usize = 3500;
 
@@ -257,11 +254,11 @@ mod tests {
             let model = fit(1, Sharing::Rows(1));
             for sharing in [Sharing::Rows(2), Sharing::Rows(3), Sharing::Features, Sharing::Outputs]
             {
-                assert!(fit(3, sharing).to_bytes() == model.to_bytes(), "{loss:?} {sharing:?}");
+                assert!(to_bytes(&fit(3, sharing)) == to_bytes(&model), "{loss:?} {sharing:?}");
             }
             assert_eq!(model.train_loss, model.validation_loss);
             assert!(
-                [0, 2, 3, 7].iter().all(|&column| model.trees.importances()[column] > 0.0),
+                [0, 2, 3, 7].iter().all(|&column| model.importances()[column] > 0.0),
                 "{loss:?}"
             );
 

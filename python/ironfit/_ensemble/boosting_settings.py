@@ -1,6 +1,6 @@
 """Turns a booster's parameters into checked settings for the core."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,7 +83,7 @@ def _directions(constraints: Any, schema: Schema, n_classes: int) -> list[int]:
     if constraints is None:
         return []
     n_features = len(schema.fields)
-    if isinstance(constraints, Mapping):
+    if hasattr(constraints, "items"):
         directions = [0] * n_features
         for column, direction in constraints.items():
             directions[schema.position(column, "monotonic_cst")] = direction
@@ -120,7 +120,8 @@ def adapt_loss(
             if array.shape != shown.shape and not (what == "Hessian" and array.ndim == 0):
                 raise ValueError(
                     f"The loss function returned a {what} of shape {array.shape}, but the raw "
-                    f"predictions have shape {shown.shape}. Return gradient or (gradient, hessian)."
+                    f"predictions have shape {shown.shape}. Return the gradient, "
+                    "or a tuple of it and the Hessian."
                 )
             return np.broadcast_to(array, shown.shape).reshape(raw.shape).copy()
 
