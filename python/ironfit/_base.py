@@ -145,7 +145,8 @@ class TableEstimator(Estimator[Model]):
     def _check_growth(self, wanted: int, present: int) -> None:
         if wanted < present:
             raise ValueError(
-                f"n_estimators={wanted} must be at least the {present} already fitted when warm_start=True."
+                f"n_estimators={wanted} must be at least the {present} already fitted "
+                "when warm_start=True."
             )
 
     @property

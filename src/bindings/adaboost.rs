@@ -52,6 +52,8 @@ pub fn boost_trees(
     let (params, tree_params, table) =
         (Params::from(settings), tree.params(false)?, training.0.view()?);
     let samples = training.view(&table)?;
+    let tree_params =
+        if params.resamples { tree_params.counting_draws(samples.count()) } else { tree_params };
     let model = run(py, n_jobs, progress.as_ref(), |context| {
         let data = Ranked::new(context, &samples, &levels, tree.width)?;
         let mut learner = TreeLearner { data: &data, params: &tree_params, trees: Vec::new() };
@@ -68,7 +70,7 @@ impl Learner for PythonLearner {
     fn fit(&mut self, _: &Context, weights: Vec<f64>, seed: u64) -> Result<Vec<f64>> {
         Python::attach(|py| {
             let returned = self.0.bind(py).call1((weights.into_pyarray(py), seed))?;
-            let predictions: PyReadonlyArray1<f64> = returned.extract().map_err(PyErr::from)?;
+            let predictions: PyReadonlyArray1<f64> = returned.extract()?;
             Ok(predictions.as_array().to_vec())
         })
     }

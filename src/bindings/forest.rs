@@ -44,6 +44,7 @@ impl TreeSettings {
             max_leaves: self.max_leaf_nodes.unwrap_or(usize::MAX),
             min_samples_split: self.min_samples_split,
             min_samples_leaf: self.min_samples_leaf,
+            min_split_weight: 0.0,
             min_weight_fraction: self.min_weight_fraction_leaf,
             min_decrease: self.min_impurity_decrease,
             max_features: self.max_features,

@@ -7,6 +7,7 @@ use rand::RngExt;
 use rand::distr::{Distribution, weighted::WeightedIndex};
 use serde::{Deserialize, Serialize};
 
+use crate::data::samples::Samples;
 use crate::data::table::Table;
 use crate::error::{Error, Result, ensure};
 use crate::runtime::random::{Generator, stream};
@@ -72,20 +73,25 @@ impl Sampler {
 pub struct Draw {
     seed: u64,
     bootstrap: Option<Bootstrap>,
-    n_rows: usize,
+    /// See [`fingerprint`].
+    pub samples: u64,
+}
+
+/// Changes with the targets, the weights or their order, so that a draw is never repeated on others.
+pub fn fingerprint(samples: &Samples) -> u64 {
+    let weights = samples.weights.slice(0..samples.count()).unwrap_or_default();
+    let mix = |hash: u64, value: &f64| {
+        (hash ^ value.to_bits()).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29)
+    };
+    samples.targets.iter().chain(weights).fold(samples.count() as u64, mix)
 }
 
 impl Draw {
     /// The weight of each row in tree number `index`.
-    pub fn weights(&self, index: usize, data: &Ranked, sampler: &Sampler) -> Result<Vec<f64>> {
+    pub fn weights(&self, index: usize, data: &Ranked, sampler: &Sampler) -> Vec<f64> {
         let given = &data.samples.weights;
-        ensure!(
-            self.n_rows == sampler.n_rows,
-            Invalid,
-            "Out-of-bag estimates need the rows that the earlier trees were grown on."
-        );
         let Some(bootstrap) = self.bootstrap else {
-            return Ok((0..self.n_rows).map(|row| given.get(row) * given.unit).collect());
+            return (0..sampler.n_rows).map(|row| given.get(row) * given.unit).collect();
         };
         let mut counts =
             sampler.counts(bootstrap.draws, &mut stream(self.seed, &[ROW_STREAM, index as u64]));
@@ -99,7 +105,7 @@ impl Draw {
                 .zip(classes)
                 .for_each(|(count, &class)| *count *= share / totals[class as usize].max(1.0));
         }
-        Ok(counts)
+        counts
     }
 }
 
@@ -140,12 +146,16 @@ impl Forest {
 
         let mut trees = earlier.map_or(Vec::new(), |forest| forest.trees.trees().to_vec());
         let mut draws = earlier.map_or(Vec::new(), |forest| forest.draws.clone());
-        let draw = Draw { seed: params.seed, bootstrap: params.bootstrap, n_rows };
+        let draw = Draw {
+            seed: params.seed,
+            bootstrap: params.bootstrap,
+            samples: fingerprint(data.samples),
+        };
         let sampler = Sampler::new(n_rows, data.samples.weights.slice(0..n_rows))?;
         let done = AtomicUsize::new(trees.len());
         let cost = params.n_trees.saturating_mul(100 * n_rows);
         trees.extend(context.map(trees.len()..params.n_trees, cost, |index| {
-            let weights = draw.weights(index, data, &sampler)?;
+            let weights = draw.weights(index, data, &sampler);
             let grown = cart::grow(
                 context,
                 data,

@@ -3,8 +3,8 @@
 use ndarray::Array2;
 use rand::seq::SliceRandom;
 
-use super::forest::{Forest, Sampler};
-use crate::error::Result;
+use super::forest::{Forest, Sampler, fingerprint};
+use crate::error::{Result, ensure};
 use crate::runtime::random::stream;
 use crate::runtime::{Context, reserve_memory};
 use crate::tree::cart::Ranked;
@@ -31,6 +31,12 @@ pub fn out_of_bag(
     reserve_memory(8.0 * n_rows as f64 * width as f64, || {
         format!("Out-of-bag predictions of {width} values for {n_rows} rows")
     })?;
+    let samples = fingerprint(data.samples);
+    ensure!(
+        forest.draws.iter().all(|draw| draw.samples == samples),
+        Invalid,
+        "Out-of-bag estimates need the rows that the earlier trees were grown on, in the same order and with the same weights."
+    );
     let sampler = Sampler::new(n_rows, data.samples.weights.slice(0..n_rows))?;
     let (mut predictions, mut counts) = (Array2::zeros((n_rows, width)), vec![0.0; n_rows]);
     let (mut importances, mut judged) =
@@ -39,7 +45,7 @@ pub fn out_of_bag(
     // A few trees at a time bound the memory, and adding them in order fixes the bits.
     for batch in indices.chunks(4 * context.threads()) {
         let answers = context.map(batch, 50 * n_rows * batch.len(), |&index| {
-            let weights = forest.draws[index].weights(index, data, &sampler)?;
+            let weights = forest.draws[index].weights(index, data, &sampler);
             let leaf = |row: usize| {
                 trees[index]
                     .leaf_from(trees[index].root(), |column| data.columns[column].value(row))

@@ -30,13 +30,17 @@ pub fn reserve_memory(bytes: f64, work: impl FnOnce() -> String) -> Result<()> {
 
 /// Zeros in memory that the system hands over only when it is first touched.
 pub fn zeroed<T: bytemuck::Zeroable>(length: usize) -> Vec<T> {
-    let values = bytemuck::zeroed_vec::<T>(length);
+    with_huge_pages(bytemuck::zeroed_vec(length))
+}
+
+/// Asks for huge pages under memory not yet touched. Scattered reads miss the TLB without them.
+pub fn with_huge_pages<T>(values: Vec<T>) -> Vec<T> {
     #[cfg(target_os = "linux")]
     {
-        // Scattered reads of a large array miss the TLB unless its pages are huge.
         const HUGE_PAGE: usize = 2 << 20;
         let skip = values.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-        let bytes = size_of_val(&values[..]).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
+        let bytes =
+            (values.capacity() * size_of::<T>()).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
         if bytes > 0 {
             // SAFETY: the range lies inside the allocation, and this advice changes no contents.
             unsafe {

@@ -8,6 +8,6 @@ pub mod random;
 mod team;
 
 pub use context::{Context, Observer};
-pub use memory::{reserve_memory, zeroed};
+pub use memory::{reserve_memory, with_huge_pages, zeroed};
 pub use pacer::Pacer;
 pub use pool::{default_threads, thread_budget};

@@ -19,7 +19,7 @@ use crate::runtime::{Context, reserve_memory};
 const BLEND_ROWS: usize = 16;
 /// The values in a block of rows that is walked: many, since each block reloads every tree, but
 /// few enough to stay in cache.
-const WALK_VALUES: usize = 1 << 17;
+const WALK_VALUES: usize = 1 << 18;
 /// The most rows that are explained at once, and the most working values for them.
 const EXPLAIN_ROWS: usize = 64;
 const EXPLAIN_VALUES: usize = 1 << 20;
@@ -156,16 +156,23 @@ impl TreeSet {
                 blender.add(inputs, table, rows, trees.clone(), &mut sums);
             } else {
                 let mut first = 0;
-                self.walker().walk(inputs, table, rows, trees.clone(), |tree, leaves| {
-                    let (tree, own) = (&self.trees[tree], &mut sums[first..]);
-                    for (row, &leaf) in leaves.iter().enumerate() {
-                        tree.for_each_value(leaf as usize, self.width, |output, value| {
-                            own[output * count + row] += value
-                        });
-                    }
-                    first += self.width * count;
-                    first = if first == sums.len() { 0 } else { first };
-                });
+                self.walker().walk(
+                    context,
+                    inputs,
+                    table,
+                    rows,
+                    trees.clone(),
+                    |tree, leaves| {
+                        let (tree, own) = (&self.trees[tree], &mut sums[first..]);
+                        for (row, &leaf) in leaves.iter().enumerate() {
+                            tree.for_each_value(leaf as usize, self.width, |output, value| {
+                                own[output * count + row] += value
+                            });
+                        }
+                        first += self.width * count;
+                        first = if first == sums.len() { 0 } else { first };
+                    },
+                )?;
             }
             finish(&mut sums, count, out);
             Ok(())
@@ -177,12 +184,11 @@ impl TreeSet {
         let n_trees = self.trees.len();
         let pace = (self.walk_rows(context, table.n_rows(), n_trees), 15 * n_trees);
         self.by_blocks(context, table, pace, n_trees, |rows, out| {
-            self.walker().walk(self.inputs(), table, rows, 0..n_trees, |tree, leaves| {
+            self.walker().walk(context, self.inputs(), table, rows, 0..n_trees, |tree, leaves| {
                 out.chunks_exact_mut(n_trees)
                     .zip(leaves)
                     .for_each(|(row, &leaf)| row[tree] = leaf.into());
-            });
-            Ok(())
+            })
         })
     }
 

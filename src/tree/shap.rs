@@ -29,6 +29,20 @@ enum Move {
     },
 }
 
+/// What is left to do while the moves are listed.
+enum Visit {
+    Enter {
+        split: u32,
+        side: u8,
+    },
+    /// `earlier` is the z that the feature had above, if it was split on there.
+    Leave {
+        split: u32,
+        earlier: Option<f64>,
+        share: f64,
+    },
+}
+
 /// What explaining one tree needs, whatever the rows.
 pub(super) struct Plan {
     moves: Vec<Move>,
@@ -48,10 +62,9 @@ impl Plan {
         let mut shares = std::collections::HashMap::new();
         let (mut moves, mut expected) = (Vec::new(), vec![0.0; width]);
         let (mut depth, mut deepest, mut most_features) = (0, 0, 1);
-        // A side to go down, or else a step to undo with the share that its feature then had.
-        let mut stack: Vec<Result<(u32, u8), (Move, Option<f64>)>> = Vec::new();
+        let mut stack = Vec::new();
         let mut arrive = |node, stack: &mut Vec<_>, moves: &mut Vec<Move>| match node {
-            Node::Split(split) => stack.extend([Ok((split, 1)), Ok((split, 0))]),
+            Node::Split(split) => stack.extend([1, 0].map(|side| Visit::Enter { split, side })),
             Node::Leaf(leaf) => {
                 let share = cover(node) / cover(tree.root());
                 tree.for_each_value(leaf as usize, width, |output, value| {
@@ -63,7 +76,7 @@ impl Plan {
         arrive(tree.root(), &mut stack, &mut moves);
         while let Some(task) = stack.pop() {
             match task {
-                Ok((split, side)) => {
+                Visit::Enter { split, side } => {
                     let (feature, child) = (
                         tree.splits[split as usize].feature,
                         tree.splits[split as usize].children[side as usize],
@@ -76,20 +89,17 @@ impl Plan {
                     (deepest, most_features) =
                         (deepest.max(depth), most_features.max(shares.len()));
                     moves.push(Move::Down { split, side, before, share });
-                    stack.push(Err((Move::Up { split, before, share }, earlier)));
+                    stack.push(Visit::Leave { split, earlier, share });
                     arrive(child, &mut stack, &mut moves);
                 }
-                Err((up, earlier)) => {
-                    let Move::Up { split, .. } = up else {
-                        unreachable!("only a step up is undone")
-                    };
+                Visit::Leave { split, earlier, share } => {
                     let feature = tree.splits[split as usize].feature;
                     match earlier {
                         Some(share) => shares.insert(feature, share),
                         None => shares.remove(&feature),
                     };
                     depth -= 1;
-                    moves.push(up);
+                    moves.push(Move::Up { split, before: earlier.unwrap_or(1.0), share });
                 }
             }
         }

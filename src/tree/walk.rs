@@ -3,13 +3,18 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::prelude::*;
+
 use super::fitted::{Node, Test, Tree};
 use super::inputs::Inputs;
 use crate::data::table::{Rows, Table};
-use crate::math::simd::prefetch;
+use crate::error::Result;
+use crate::math::simd::{prefetch, vectorized};
+use crate::runtime::{Context, with_huge_pages};
 
 /// Walks under way at once, over as many trees as it takes.
-const WALKS: usize = 256;
+const WALKS: usize = 1024;
 /// Marks a child as a leaf.
 const LEAF: u32 = 1 << 31;
 
@@ -36,6 +41,8 @@ struct Step {
 pub(super) struct Walker {
     steps: Vec<Step>,
     roots: Vec<u32>,
+    /// Where each tree's steps start, and where the last ends.
+    starts: Vec<usize>,
     bits: Vec<u8>,
     /// Each list's length, and then its codes.
     lists: Vec<u32>,
@@ -44,10 +51,12 @@ pub(super) struct Walker {
 
 impl Walker {
     pub fn new(trees: &[Tree], inputs: &Inputs) -> Self {
-        let steps = Vec::with_capacity(trees.iter().map(|tree| tree.splits.len()).sum());
+        let steps =
+            with_huge_pages(Vec::with_capacity(trees.iter().map(|tree| tree.splits.len()).sum()));
         let mut walker = Self {
             steps,
             roots: Vec::new(),
+            starts: vec![0],
             bits: vec![0],
             lists: Vec::new(),
             has_categories: false,
@@ -60,11 +69,6 @@ impl Walker {
             };
             walker.roots.push(place(tree.root()));
             for split in &tree.splits {
-                let is_inside =
-                    |child| !matches!(child, Node::Split(it) if it as usize >= tree.splits.len());
-                assert!(
-                    split.children.into_iter().all(is_inside) && walker.steps.len() < LEAF as usize
-                );
                 let slot = inputs.slot(split);
                 let (number, kind) = walker.encode(&split.test, slot, inputs);
                 walker.steps.push(Step {
@@ -74,6 +78,7 @@ impl Walker {
                     kind,
                 });
             }
+            walker.starts.push(walker.steps.len());
         }
         walker
     }
@@ -103,12 +108,13 @@ impl Walker {
     /// Calls `visit(tree, leaves)` for each tree in order, with each row's leaf.
     pub fn walk(
         &self,
+        context: &Context,
         inputs: &Inputs,
         table: &Table,
         rows: Range<usize>,
         trees: Range<usize>,
         mut visit: impl FnMut(usize, &[u32]),
-    ) {
+    ) -> Result<()> {
         let n_rows = rows.len();
         // One column after another, with a category's code in place of its bits.
         let mut cells = vec![0.0; n_rows * inputs.n_slots()];
@@ -134,8 +140,16 @@ impl Walker {
                     leaves[start..][..n_rows].fill(0);
                 }
             }
+            if group == 1 {
+                // So many rows reach most of a tree, and streaming it in beats missing line by line.
+                let steps = &self.steps[self.starts[first]..self.starts[first + 1]];
+                steps.iter().step_by(2).take(4 * n_rows).for_each(|step| prefetch(step));
+            }
             // This many walks and their rows' values stay in the nearest cache.
             for walks in walks.chunks_mut(WALKS) {
+                if n_rows > 1 {
+                    context.check()?;
+                }
                 match is_plain {
                     true => self.descend::<true>(walks, &cells, n_rows, &mut leaves),
                     false => self.descend::<false>(walks, &cells, n_rows, &mut leaves),
@@ -146,44 +160,42 @@ impl Walker {
                 .zip(leaves.chunks_exact(n_rows))
                 .for_each(|(tree, it)| visit(tree, it));
         }
+        Ok(())
     }
 
     /// `PLAIN` promises that no value is missing and no split is categorical.
     #[inline(never)]
     fn descend<const PLAIN: bool>(
         &self,
-        mut walks: &mut [Walk],
+        walks: &mut [Walk],
         cells: &[f64],
         n_rows: usize,
         leaves: &mut [u32],
     ) {
-        while !walks.is_empty() {
-            let mut unfinished = 0;
-            for at in 0..walks.len() {
-                let walk = walks[at];
-                // SAFETY: only walks at a split are kept. `new` checked that each such child has a step,
-                // and gave it a slot of the inputs, for each of which `walk` made `n_rows` cells.
-                // `walk` also made a leaf for each index, and `unfinished` is at most `at`.
-                unsafe {
-                    let step = self.steps.get_unchecked(walk.place() as usize);
-                    let value = *cells.get_unchecked(step.slot as usize * n_rows + walk.row());
-                    let right =
-                        if PLAIN { value > step.number } else { self.goes_right(step, value) };
-                    let place = step.children[usize::from(right)];
-                    let is_split = place & LEAF == 0;
-                    // The step is needed only when every other walk has taken one too.
-                    prefetch(self.steps.as_ptr().wrapping_add(if is_split {
-                        place
-                    } else {
-                        walk.place()
-                    } as usize));
-                    *leaves.get_unchecked_mut(walk.index()) = place & !LEAF;
-                    *walks.get_unchecked_mut(unfinished) = walk.moved_to(place);
-                    unfinished += usize::from(is_split);
-                }
+        let mut finished = [Walk(0); WALKS + 8];
+        let (mut n_finished, mut n_walks) = (0, walks.len());
+        while n_walks > 0 {
+            for walk in &mut walks[..n_walks] {
+                let step = &self.steps[walk.place() as usize];
+                let value = cells[step.slot as usize * n_rows + walk.row()];
+                let right = if PLAIN { value > step.number } else { self.goes_right(step, value) };
+                let place = step.children[usize::from(right)];
+                // The next step is needed only when every other walk has taken one too.
+                let next = self.steps.as_ptr().wrapping_add((place & !LEAF) as usize);
+                prefetch(next);
+                prefetch(next.wrapping_byte_add(size_of::<Step>() - 1));
+                *walk = walk.moved_to(place);
             }
-            walks = &mut walks[..unfinished];
+            // Apart from the steps, since loads wait for a store whose address hangs on a cache miss.
+            let (walks, finished) = (
+                bytemuck::cast_slice_mut(&mut walks[..n_walks]),
+                bytemuck::cast_slice_mut(&mut finished[n_finished..]),
+            );
+            let unfinished = vectorized!(simd => retire(simd, walks, finished));
+            n_finished += n_walks - unfinished;
+            n_walks = unfinished;
         }
+        finished[..n_finished].iter().for_each(|walk| leaves[walk.index()] = walk.place() & !LEAF);
     }
 
     #[inline(always)]
@@ -201,8 +213,29 @@ impl Walker {
     }
 }
 
+/// Moves the walks that have reached a leaf to `finished`, and counts the others, which close up.
+#[inline(always)]
+fn retire<S: Simd>(simd: S, walks: &mut [u64], finished: &mut [u64]) -> usize {
+    let lanes = S::u64s::LEN;
+    let (whole, mut kept) = (if lanes < 4 { 0 } else { walks.len() / lanes * lanes }, 0);
+    for start in (0..whole).step_by(lanes) {
+        let chunk = S::u64s::from_slice(simd, &walks[start..][..lanes]);
+        let at_split = chunk.cast_signed().simd_ge(0);
+        chunk.compress(at_split).store_slice(&mut walks[kept..][..lanes]);
+        chunk.compress(!at_split).store_slice(&mut finished[start - kept..][..lanes]);
+        kept += at_split.to_bitmask().count_ones() as usize;
+    }
+    for at in whole..walks.len() {
+        let walk = walks[at];
+        (walks[kept], finished[at - kept]) = (walk, walk);
+        kept += usize::from(walk as i64 >= 0);
+    }
+    kept
+}
+
 /// One row on its way down one tree, in one word: its step, its row, and where its leaf is written.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
 struct Walk(u64);
 
 impl Walk {

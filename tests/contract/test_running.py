@@ -92,7 +92,8 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_model_as_it_was(subject, run_python):
         try:
             if hasattr(model, "n_estimators"):
                 model.set_params(n_estimators=10**5, **weak)
-                model.fit(np.tile(X, (20, 1)), np.tile(y if hasattr(model, "classes_") else X[:, 0], 20))
+                y = y if hasattr(model, "classes_") else X[:, 0]
+                model.fit(np.tile(X, (20, 1)), np.tile(y, 20))
             else:
                 # On alternating targets a tree peels off one row at a time.
                 model.fit(np.arange(10**6)[:, None], np.arange(10**6) % 2)

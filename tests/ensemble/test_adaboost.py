@@ -111,3 +111,15 @@ def test_a_base_estimators_error_reaches_the_caller():
         AdaBoostRegressor(Failing()).fit(X, Y)
     with pytest.raises(ValueError, match="must be a regressor"):
         AdaBoostRegressor(DecisionTreeClassifier()).fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    "limit", [{"min_samples_leaf": 20}, {"min_samples_split": 60, "min_samples_leaf": 7}]
+)
+def test_limits_on_a_resampled_tree_count_every_draw(limit):
+    base = DecisionTreeRegressor(**limit)
+    native, repeated = (
+        AdaBoostRegressor(it, n_estimators=4, random_state=0).fit(X, Y)
+        for it in (base, make_pipeline(base))
+    )
+    assert_allclose(native.predict(X), repeated.predict(X))

@@ -162,3 +162,20 @@ def test_test_error_matches_scikit_learns_on_real_tables(real_table, family, nam
     )
     # Half a point, or the two means' own spread where R2's resampling makes that larger.
     assert ours.mean() > theirs.mean() - max(0.005, np.hypot(ours.std(), theirs.std()))
+
+
+def test_a_warm_start_with_other_weights_or_order_has_no_out_of_bag_estimate():
+    forest = RandomForestRegressor(40, warm_start=True, oob_score=True, random_state=0).fit(X, Y)
+    for data in ((X, Y, 1 + X[:, 0]), (X[::-1], Y[::-1])):
+        with pytest.raises(ValueError, match="same order and with the same weights"):
+            forest.fit(*data)
+    assert list(forest) == forest.estimators_
+    assert len(forest) == 40
+
+
+def test_a_class_that_every_tree_draws_is_named():
+    forest = RandomForestClassifier(40, class_weight="balanced", oob_score=True, random_state=0)
+    with pytest.warns(UserWarning, match="class True.*balanced_subsample"):
+        forest.fit(X, X[:, 0] > 0.98)
+    with pytest.raises(ValueError, match=r"class True.*balanced_subsample"):
+        forest.set_params(oob_importance=True).fit(X, X[:, 0] > 0.98)

@@ -77,3 +77,14 @@ def test_wrong_arguments_are_named():
         export_text(forest)
     with pytest.raises(ValueError, match="feature_names must have 1 items"):
         export_text(forest.estimators_[0], feature_names=["a", "b"])
+
+
+def test_rules_cannot_be_misread():
+    close = DecisionTreeClassifier().fit([[37.7701], [37.7713], [37.7725]], [0, 1, 0])
+    assert "<= 37.771" in export_text(close)
+    assert "<= 37.772" in export_text(close)
+    assert "in {'a, b'}" in export_text(
+        DecisionTreeClassifier().fit([["a, b"], ["c"], ["c"]], [0, 1, 1])
+    )
+    medians = DecisionTreeRegressor(criterion="absolute_error").fit([[0], [1], [2]], [1, 1, 100])
+    assert export_graphviz(medians, impurity=False, class_names=False).count("value") == 2

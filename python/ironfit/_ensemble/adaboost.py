@@ -27,7 +27,7 @@ _PARAMETERS = """n_estimators : int, default=50
 
 
 class AdaBoostClassifier(Classifier, AdaBoost):
-    __doc__ = f"""SAMME: a weighted vote of classifiers, each fitted with more weight on earlier mistakes.
+    __doc__ = f"""SAMME: a vote of classifiers, each with more weight on earlier mistakes.
 
     Parameters
     ----------
@@ -126,7 +126,7 @@ def _probabilities(shares: Floats) -> Floats:
 
 
 class AdaBoostRegressor(RegressorMixin, AdaBoost):
-    __doc__ = f"""AdaBoost.R2: the weighted median of regressors, each fitted on rows drawn by earlier errors.
+    __doc__ = f"""R2: the weighted median of regressors, each on rows drawn by earlier errors.
 
     Parameters
     ----------

@@ -120,7 +120,8 @@ class AdaBoost(Estimator[_core.AdaBoostModel]):
     def estimators_(self) -> list[Any]:
         """The fitted members."""
         if self._fitted.model.n_trees:
-            return members_of(self._fitted, clone(self._base()))
+            base, default = self._base(), self._default_base()
+            return members_of(self._fitted, clone(base) if type(base) is type(default) else default)
         return list(self._fitted.extras["members"])
 
     @property

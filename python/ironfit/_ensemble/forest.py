@@ -64,8 +64,8 @@ class RandomForest(TreeModel):
         draws = check.real("max_samples", self.max_samples, "(0, inf)") * total
         if draws > _MAX_DRAWS or (draws < 2 and total < len(samples.targets) / 2):
             raise ParameterError(
-                f"max_samples={self.max_samples} of a total weight of {total:g} is {draws:g} draws. "
-                "Give max_samples as a number of rows, or scale the weights to a mean of one."
+                f"max_samples={self.max_samples} of a total weight of {total:g} is {draws:g} "
+                "draws. Give it as a number of rows, or scale the weights to a mean of one."
             )
         return max(1, int(draws))
 
@@ -83,12 +83,26 @@ class RandomForest(TreeModel):
         is_judged = ~np.isnan(predictions[:, 0])
         if not is_judged.any():
             raise ValueError("Every tree drew every row, so there is no out-of-bag estimate.")
+        advice = "Use more trees."
+        if classes is not None and samples.weights is not None:
+            codes = samples.targets.astype(np.intp)
+            lacking = classes[
+                2 * np.bincount(codes, is_judged, len(classes))
+                < np.bincount(codes, None, len(classes))
+            ]
+            if len(lacking):
+                advice = (
+                    f"Weights make every tree draw most rows of class {lacking.tolist()[0]!r}, so "
+                    "none can judge them. Use class_weight='balanced_subsample' instead."
+                )
+                if self.oob_importance:
+                    raise ValueError(f"There are no out-of-bag importances. {advice}")
         if not self.oob_score:
             return extras
         if not is_judged.all():
             warn(
                 f"{np.count_nonzero(~is_judged)} rows were drawn by every tree, so they have no "
-                "out-of-bag prediction and are left out of oob_score_. Use more trees."
+                f"out-of-bag prediction and are left out of oob_score_. {advice}"
             )
         judged, predicted = samples.take(is_judged), predictions[is_judged]
         if classes is None:
@@ -99,7 +113,9 @@ class RandomForest(TreeModel):
                 (judged.targets.astype(np.intp), predicted.argmax(axis=1)),
             )
         if callable(self.oob_score):
-            score = self.oob_score(*(pair if classes is None else map(classes.take, pair)))
+            score = self.oob_score(
+                *(pair if classes is None else (classes[codes.astype(np.intp)] for codes in pair))
+            )
         else:
             score = metric(*pair)
         everywhere = np.full((n_rows, predictions.shape[1]), np.nan)
@@ -127,6 +143,15 @@ class RandomForest(TreeModel):
         kind = DecisionTreeClassifier if isinstance(self, TreeClassifier) else DecisionTreeRegressor
         shared = kind().get_params().keys() & self.get_params().keys() - {"class_weight"}
         return members_of(self._fitted, kind(**{name: getattr(self, name) for name in shared}))
+
+    def __len__(self) -> int:
+        return self._fitted.model.n_trees
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: int) -> Any:
+        return self.estimators_[index]
 
     def apply(self, X: Any) -> Array:
         """The number of each row's leaf in each tree."""

@@ -117,7 +117,7 @@ class Schema:
 
     @classmethod
     def outline(cls, source: Source) -> Self:
-        """The names and number of columns alone, for a model that leaves their values to another."""
+        """The columns' names and number alone, for a model that does not read their values."""
         return cls(_plain_names(source), [PLAIN] * source.shape[1])
 
     def encode(self, source: Source, owner: object) -> Table:
@@ -192,8 +192,8 @@ class Schema:
             places.add(int(column))
         if len(places) > 1:
             raise ParameterError(
-                f"{parameter} lists {column!r}, which is the name of one column and the position of "
-                "another. Give an item for every column, or rename the columns to text."
+                f"{parameter} lists {column!r}, which is the name of one column and the position "
+                "of another. Give an item for every column, or rename the columns to text."
             )
         if not places:
             raise ParameterError(f"{parameter} lists {column!r}, which is not a column of X.")
@@ -205,8 +205,8 @@ class Schema:
             for position in self._categorical(listed):
                 if isinstance(self.fields[position], Quantity):
                     raise ParameterError(
-                        f"categorical_features lists {self.name(position)!r}, but a warm start keeps "
-                        "it numeric, as in the first fit."
+                        f"categorical_features lists {self.name(position)!r}, but a warm start "
+                        "keeps it numeric, as in the first fit."
                     )
 
     def _categorical(self, listed: Any) -> set[int]:

@@ -35,7 +35,7 @@ class DecisionTree(TreeModel):
         return self._fitted.model.shape[1]
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """The `ccp_alphas` at which the tree shrinks, and its leaves' total `impurities` at each."""
+        """The `ccp_alphas` at which the tree shrinks, and its leaves' `impurities` at each."""
         full = clone(self).set_params(ccp_alpha=0.0)
         samples = full._fit(open_source(X), y, sample_weight)
         model = full._fitted.model
@@ -96,7 +96,7 @@ class DecisionTreeClassifier(TreeClassifier, DecisionTree):
 
 
 class DecisionTreeRegressor(TreeRegressor, DecisionTree):
-    __doc__ = f"""An exact regression tree for one or more outputs, whose every split lowers the error most.
+    __doc__ = f"""An exact tree for one or more outputs, whose every split lowers the error most.
 
     Takes text, category, boolean and date columns, missing values and sparse matrices as they are.
 

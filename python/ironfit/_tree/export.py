@@ -30,6 +30,23 @@ def _names(given: Any, own: list[Any], parameter: str) -> list[str]:
     return [_printable(name) for name in names]
 
 
+def _telling_apart(thresholds: set[float], decimals: int) -> int:
+    """The fewest decimals, from those asked for, with which distinct thresholds look distinct."""
+
+    def looks(decimals: int) -> int:
+        return len({show_number(threshold, decimals) for threshold in thresholds})
+
+    # Thresholds that differ by rounding alone need not look different.
+    distinct = len({f"{threshold:.13g}" for threshold in thresholds})
+    return next((it for it in range(decimals, 18) if looks(it) >= distinct), decimals)
+
+
+def _level(text: str) -> str:
+    """Quoted if it could be taken for several categories, or for none."""
+    is_plain = text and text == text.strip() and not set(text) & set(",{}'")
+    return _printable(text) if is_plain else repr(text)
+
+
 class _Outline:
     """A node is the index of a split, or the bitwise complement of a leaf's."""
 
@@ -43,12 +60,18 @@ class _Outline:
         self.fields, self.decimals = fitted.schema.fields, decimals
         columns = fitted.schema.names or [f"feature_{at}" for at in range(len(self.fields))]
         self.features = _names(feature_names, columns, "feature_names")
-        given = None if class_names is True else class_names
+        given = None if isinstance(class_names, bool) else class_names
         self.classes = (
             None if fitted.classes is None else _names(given, list(fitted.classes), "class_names")
         )
         self.splits, values, covers = fitted.model.structure()
         self.root = 0 if self.splits else ~0
+        #: Whether a split's value follows from its leaves', as a median does not.
+        self.has_inner_values = tree.criterion != "absolute_error"
+        thresholds: dict[int, set[float]] = {}
+        for feature, threshold, _, levels, _ in self.splits:
+            thresholds.setdefault(feature, set()).update([] if levels else [threshold])
+        self.precisions = {it: _telling_apart(found, decimals) for it, found in thresholds.items()}
         # With the leaves reversed at the end, a negative node indexes its own row.
         self.values = np.vstack([np.zeros_like(values[1:]), values[::-1]])
         self.covers = np.concatenate([np.zeros_like(covers[1:]), covers[::-1]])
@@ -73,9 +96,7 @@ class _Outline:
         feature, threshold, missing_left, levels, _ = self.splits[node]
         name, field = self.features[feature], self.fields[feature]
         if isinstance(field, Category):
-            shown = [
-                _printable(show_scalar(field.levels[level])) for level in levels[:_SHOWN_LEVELS]
-            ]
+            shown = [_level(show_scalar(field.levels[level])) for level in levels[:_SHOWN_LEVELS]]
             more = [f"and {len(levels) - len(shown)} more"] if len(levels) > len(shown) else []
             return f"{name} {('in', 'not in')[side]} {{{', '.join(shown + more)}}}"
         if threshold == sys.float_info.max or not isinstance(field, Quantity):
@@ -83,7 +104,8 @@ class _Outline:
         # Missing values follow the heavier side unless training showed otherwise.
         left, right = self.covers[self.splits[node][-1]]
         is_notable = missing_left != (left > right) and missing_left == (side == 0)
-        return f"{name} {('<=', '> ')[side]} {field.describe(threshold, self.decimals)}{' or missing' * int(is_notable)}"
+        rule = f"{name} {('<=', '> ')[side]} {field.describe(threshold, self.precisions[feature])}"
+        return f"{rule} or missing" if is_notable else rule
 
     def numbers(self, values: Any) -> str:
         return f"[{', '.join(show_number(value, self.decimals) for value in values)}]"
@@ -168,6 +190,7 @@ def export_graphviz(
     feature_names: Any = None,
     class_names: Any = None,
     filled: bool = False,
+    impurity: bool = False,
     proportion: bool = False,
     rotate: bool = False,
     rounded: bool = False,
@@ -177,12 +200,14 @@ def export_graphviz(
 ) -> str | None:
     """A tree in Graphviz's DOT language, returned unless `out_file` is a path or an open file.
 
-    `special_characters` is accepted for scikit-learn's sake: names are always shown as they are.
+    `impurity` and `special_characters` are accepted for scikit-learn's sake, and change nothing:
+    impurities are never shown, and names are always shown as they are.
 
     Examples
     --------
     >>> from ironfit import DecisionTreeRegressor, export_graphviz
-    >>> "size <= 1.500" in export_graphviz(DecisionTreeRegressor().fit([[1], [2]], [5, 9]), feature_names=["size"])
+    >>> tree = DecisionTreeRegressor().fit([[1], [2]], [5, 9])
+    >>> "size <= 1.500" in export_graphviz(tree, feature_names=["size"])
     True
     """
     tree = _Outline(
@@ -209,9 +234,8 @@ def export_graphviz(
             if proportion
             else f"samples = {cover:.10g}"
         )
-        label.append(
-            f"value = {tree.numbers(values if proportion or tree.classes is None else values * cover)}"
-        )
+        shown = values if proportion or tree.classes is None else values * cover
+        label += [f"value = {tree.numbers(shown)}"] * (node < 0 or tree.has_inner_values)
         label += [] if tree.classes is None else [f"class = {tree.classes[values.argmax()]}"]
         fill = f', fillcolor="{_fill(tree, node, low, high)}"' if filled else ""
         lines.append(f"{node} [label={_quoted(label)}{fill}];")

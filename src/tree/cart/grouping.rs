@@ -1,7 +1,7 @@
 //! Numbers a node's ranks in order with few gaps, by whichever way is cheapest. None moves a row.
 
 use fearless_simd::prelude::*;
-use fearless_simd::u32x16;
+use fearless_simd::{i32x16, u32x16};
 
 /// Buffers of ranks and groups are padded to a multiple of this.
 pub const LANES: usize = 16;
@@ -55,7 +55,7 @@ impl Grouper {
             // Padding repeats a rank, which keeps the order.
             for (from, to) in vectors {
                 let own = u32x16::from_slice(simd, from).cast_signed();
-                let mut smaller = [own ^ own; 4];
+                let mut smaller = [i32x16::splat(simd, 0); 4];
                 for others in fours {
                     for (smaller, &other) in smaller.iter_mut().zip(others) {
                         *smaller = own.simd_gt(other as i32).select(*smaller + 1, *smaller);

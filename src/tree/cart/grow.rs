@@ -138,6 +138,7 @@ impl Grower<'_> {
             || count < params.min_samples_split
             || count / 2 < params.min_samples_leaf
             || !vectorized!(_ => self.node.load(self.data, params.criterion, &self.weights, &self.rows[bud.rows.clone()]))
+            || self.node.weight * self.weights.unit < params.min_split_weight
         {
             return Ok(None);
         }

@@ -44,6 +44,8 @@ pub struct Params {
     pub max_leaves: usize,
     pub min_samples_split: usize,
     pub min_samples_leaf: usize,
+    /// The least weight in a node that is split.
+    pub min_split_weight: f64,
     /// The least share of the total weight in a leaf.
     pub min_weight_fraction: f64,
     /// The least fall in impurity, weighted by the node's share of the total weight.
@@ -64,11 +66,25 @@ impl Params {
             max_leaves: usize::MAX,
             min_samples_split: 2,
             min_samples_leaf: 1,
+            min_split_weight: 0.0,
             min_weight_fraction: 0.0,
             min_decrease: 0.0,
             max_features: usize::MAX,
             shuffles: false,
             ccp_alpha: 0.0,
+        }
+    }
+
+    /// The same limits for weights that are the counts of `draws` draws, where every draw is a row.
+    pub fn counting_draws(&self, draws: usize) -> Self {
+        Self {
+            min_samples_split: 2,
+            min_samples_leaf: 1,
+            min_split_weight: self.min_samples_split as f64,
+            min_weight_fraction: self
+                .min_weight_fraction
+                .max(self.min_samples_leaf as f64 / draws as f64),
+            ..self.clone()
         }
     }
 }
