@@ -34,7 +34,7 @@ def test_text_equals_scikit_learns_on_a_plain_table():
         ([1e-9, 3e-9, 3e-9], "x <= 2e-09"),
         ([2**62, 2**62 + 1, 2**62 + 1], f"x <= {2**62}"),
         ([1, None, None], "x is missing"),
-        (["é\n", "b", "b"], "x in {é\\n}"),
+        (["é\nz", "b", "b"], "x in {é\\nz}"),
     ],
 )
 def test_rules_are_in_the_columns_own_terms(column, rule):

@@ -28,6 +28,8 @@ Table = tuple[Any, Sequence[Any] | None]
 
 #: Up to this many rows of a frame are read as Python values.
 _FEW_ROWS = 8
+#: From this many columns, asking whether they form one matrix costs less than that.
+_MANY_COLUMNS = 100
 #: What reading a value can raise.
 _VALUE_ERRORS = (TypeError, ValueError, OverflowError)
 
@@ -126,7 +128,8 @@ class Schema:
         if source.names != self.names or source.shape[1] != len(self.fields):
             positions = self._match(source, type(owner).__name__)
         is_few = source.shape[0] <= _FEW_ROWS and not self._has_times
-        if self._is_plain and positions is None and not (is_few and source.names):
+        is_small_frame = is_few and source.names and source.shape[1] < _MANY_COLUMNS
+        if self._is_plain and positions is None and not is_small_frame:
             matrix = source.matrix()
             if matrix is not None:
                 return _matrix_data(matrix), self.names
