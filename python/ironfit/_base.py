@@ -115,6 +115,7 @@ class Estimator(BaseEstimator, Generic[Model]):
             isinstance(classes, np.ndarray) and classes.shape == (model.n_responses,)
             if isinstance(self, ClassifierMixin)
             else classes is None
+            and (model.n_responses == 1 or self.__sklearn_tags__().target_tags.multi_output)
         )
         if not is_consistent:
             raise ValueError("The saved model is damaged: its classes do not match its outputs.")

@@ -400,3 +400,12 @@ def test_constraints_find_their_column_or_say_that_it_is_ambiguous():
     )
     with pytest.raises(ValueError, match="name of one column and the position of another"):
         Regressor(monotonic_cst={1: -1}).fit(numbered, Y)
+
+
+def test_a_regressor_refuses_the_stored_model_of_a_classifier():
+    state = Regressor(n_estimators=1).fit(X, Y).__getstate__()
+    state["fitted"]["model"] = (
+        Classifier(n_estimators=1).fit(X, LABELS[3]).__getstate__()["fitted"]["model"]
+    )
+    with pytest.raises(ValueError, match="damaged"):
+        Regressor().__setstate__(state)
