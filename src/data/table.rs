@@ -164,6 +164,11 @@ impl Stretch<'_> {
         }
     }
 
+    /// Fills `out` with each row's value.
+    pub fn copy_to(&self, out: &mut [f64]) {
+        self.convert(out, |from, to| to.copy_from_slice(from));
+    }
+
     /// Fills `out` with one item for each row, given a function that converts many values at once.
     pub fn convert<T: Copy + Default>(&self, out: &mut [T], convert: impl Fn(&[f64], &mut [T])) {
         let Some(positions) = self.positions else { return convert(self.values, out) };
@@ -331,7 +336,7 @@ mod tests {
         let mut columns = Vec::new();
         table.read(&Selection::new(vec![0, 2]), &rows, |_, stretch| {
             let mut values = vec![f64::NAN; rows.count()];
-            stretch.convert(&mut values, |from, to| to.copy_from_slice(from));
+            stretch.copy_to(&mut values);
             columns.push(values);
         });
         columns

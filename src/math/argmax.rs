@@ -7,10 +7,17 @@ use fearless_simd::prelude::*;
 
 /// The tag of index zero, and the largest index. The tag of index `i` is this minus `i`.
 pub const FIRST_TAG: u64 = (1 << 29) - 1;
+/// Added before the low bits are cut, so that a score rounds to the nearest.
+const HALF: u64 = FIRST_TAG.div_ceil(2);
 
 #[inline(always)]
 pub fn tagged<S: Simd, V: SimdFloat<S, Element = f64>>(scores: V, tags: V::Bits) -> V {
-    V::from_bits((scores.to_bits() + FIRST_TAG.div_ceil(2)) & !FIRST_TAG | tags)
+    V::from_bits((scores.to_bits() + HALF) & !FIRST_TAG | tags)
+}
+
+/// [`tagged`] for one score.
+pub fn tagged_one(score: f64, index: usize) -> f64 {
+    f64::from_bits((score.to_bits() + HALF) & !FIRST_TAG | (FIRST_TAG - index as u64))
 }
 
 /// The rounded score and the index in the largest tagged score, or `None` if that is zero.

@@ -218,9 +218,7 @@ impl TreeSet {
                 let count = rows.len();
                 let mut cells = vec![0.0; inputs.n_slots() * count];
                 table.read(&inputs.selection, &Rows::Range(rows), |slot, stretch| {
-                    stretch.convert(&mut cells[slot * count..][..count], |from, to| {
-                        to.copy_from_slice(from)
-                    });
+                    stretch.copy_to(&mut cells[slot * count..][..count]);
                 });
                 let (size, mut explainer) = (cells.len(), Explainer::new(inputs, cells, count));
                 let mut values = vec![0.0; n_outputs * size];

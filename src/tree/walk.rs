@@ -121,7 +121,7 @@ impl Walker {
         let mut is_plain = !self.has_categories;
         table.read(&inputs.selection, &Rows::Range(rows), |slot, stretch| {
             let cells = &mut cells[slot * n_rows..][..n_rows];
-            stretch.convert(cells, |from, to| to.copy_from_slice(from));
+            stretch.copy_to(cells);
             is_plain &= !stretch.values.iter().fold(false, |any, value| any | value.is_nan());
             if inputs.n_codes(slot) > 0 {
                 cells

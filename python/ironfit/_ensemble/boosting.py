@@ -16,6 +16,7 @@ from .._input import (
     weighted_samples,
 )
 from .._params import jobs
+from .._shapes import squeeze_outputs
 from .._types import Array, Floats
 from .boosting_base import Booster
 
@@ -134,7 +135,7 @@ class GradientBoostingClassifier(Classifier, Booster):
     def decision_function(self, X: Any) -> Floats:
         """The log odds of the second class, or a column of raw scores for each of three or more."""
         fitted, table = self._prepare(X)
-        return _squeeze(fitted.model.raw(table, jobs(self.n_jobs)))
+        return squeeze_outputs(fitted.model.raw(table, jobs(self.n_jobs)))
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """Yield `predict` after each round."""
@@ -146,11 +147,7 @@ class GradientBoostingClassifier(Classifier, Booster):
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """Yield `decision_function` after each round."""
-        return (_squeeze(raw.T) for raw in self._staged_raw(X))
-
-
-def _squeeze(raw: Floats) -> Floats:
-    return raw.ravel() if raw.shape[1] == 1 else raw
+        return (squeeze_outputs(raw.T) for raw in self._staged_raw(X))
 
 
 class GradientBoostingRegressor(RegressorMixin, Booster):

@@ -10,6 +10,7 @@ from .. import _params as check
 from .._base import Fitted, TableEstimator
 from .._input import Samples, Schema, Source, hold_out, open_source
 from .._messages import progress_bar
+from .._shapes import squeeze_outputs
 from .._types import Array, Floats
 from .boosting_settings import adapt_loss, make_settings
 
@@ -134,5 +135,4 @@ class Booster(TableEstimator[_core.BoostedModel]):
         classifier, and the logarithm of the mean for the Poisson and gamma losses.
         """
         fitted, table = self._prepare(X)
-        values = fitted.model.explain(table, check.jobs(self.n_jobs))
-        return values[:, :, 0] if values.shape[2] == 1 else values
+        return squeeze_outputs(fitted.model.explain(table, check.jobs(self.n_jobs)))

@@ -10,6 +10,7 @@ from .. import _params as check
 from .._input import Samples, Schema
 from .._messages import warn
 from .._params import ParameterError
+from .._shapes import squeeze_outputs
 from .._tree.base import PARAMETERS, TreeClassifier, TreeModel, TreeRegressor, members_of
 from .._tree.decision import DecisionTreeClassifier, DecisionTreeRegressor
 from .._tree.settings import ForestSettings, tree_settings
@@ -106,7 +107,7 @@ class RandomForest(TreeModel):
             )
         judged, predicted = samples.take(is_judged), predictions[is_judged]
         if classes is None:
-            metric, pair = r2_score, (self._flatten(judged.targets), self._flatten(predicted))
+            metric, pair = r2_score, (squeeze_outputs(judged.targets), squeeze_outputs(predicted))
         else:
             metric, pair = (
                 accuracy_score,
@@ -120,7 +121,7 @@ class RandomForest(TreeModel):
             score = metric(*pair)
         everywhere = np.full((n_rows, predictions.shape[1]), np.nan)
         everywhere[slice(None) if samples.rows is None else samples.rows] = predictions
-        return extras | {"oob_score_": float(score), "oob_predictions": self._flatten(everywhere)}
+        return extras | {"oob_score_": float(score), "oob_predictions": squeeze_outputs(everywhere)}
 
     def _extra(self, name: str, parameter: str) -> Any:
         if name not in self._fitted.extras:

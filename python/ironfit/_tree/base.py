@@ -21,6 +21,7 @@ from .._input import (
     weighted_samples,
 )
 from .._messages import progress_bar
+from .._shapes import squeeze_outputs
 from .._types import Array, Floats
 from .settings import ForestSettings
 
@@ -90,11 +91,6 @@ class TreeModel(TableEstimator[_core.ForestModel]):
         fitted, table = self._prepare(X)
         return fitted.model.leaves(table, check.jobs(self.n_jobs))
 
-    @staticmethod
-    def _flatten(values: Floats) -> Floats:
-        """Drops the last axis if there is only one output."""
-        return values[..., 0] if values.shape[-1] == 1 else values
-
     def explain(self, X: Any) -> Floats:
         """Exact SHAP values, of shape (rows, columns + 1), then classes or outputs if several.
 
@@ -102,7 +98,7 @@ class TreeModel(TableEstimator[_core.ForestModel]):
         for a regressor.
         """
         fitted, table = self._prepare(X)
-        return self._flatten(fitted.model.explain(table, check.jobs(self.n_jobs)))
+        return squeeze_outputs(fitted.model.explain(table, check.jobs(self.n_jobs)))
 
     @property
     def feature_importances_(self) -> Floats:
@@ -146,7 +142,7 @@ class TreeRegressor(RegressorMixin):
     def predict(self, X: Any) -> Floats:
         """The predicted value of each row, or a column for each of several outputs."""
         fitted, table = self._prepare(X)
-        return TreeModel._flatten(fitted.model.responses(table, check.jobs(self.n_jobs)))
+        return squeeze_outputs(fitted.model.responses(table, check.jobs(self.n_jobs)))
 
 
 def members_of(fitted: Fitted[Any], template: Any) -> list[Any]:

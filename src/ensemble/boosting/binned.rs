@@ -70,7 +70,7 @@ impl Columns {
                             stretch.for_each(list);
                         } else {
                             let mut values = vec![0.0; part.len()];
-                            stretch.convert(&mut values, |from, to| to.copy_from_slice(from));
+                            stretch.copy_to(&mut values);
                             Stretch { values: &values, positions: None }.for_each(list);
                         }
                     });

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use super::node::NodeRows;
 use super::planes::Cut;
 use crate::data::compressed::Compressed;
-use crate::math::argmax::{FIRST_TAG, untagged};
+use crate::math::argmax::{tagged_one, untagged};
 use crate::math::rank::ordered;
 
 /// The values so far, split at their weighted median, which is the top of the lower half.
@@ -75,17 +75,15 @@ pub fn best(node: &NodeRows, groups: &[u32], n_groups: usize) -> Option<Cut> {
             }
         }
     }
-    let (mut count, mut weight, mut best) = (0, 0.0, 0u64);
+    let (mut count, mut weight, mut best) = (0, 0.0, 0.0f64);
     for (group, gain) in gains.into_iter().enumerate() {
         count += members.group(group).len();
         weight += members.group(group).iter().map(|&at| weights[at as usize]).sum::<f64>();
         if count.min(node.count - count) >= node.min_count
             && weight.min(node.weight - weight) >= node.min_weight
         {
-            let rounded =
-                (gain.max(node.least_gain).to_bits() + FIRST_TAG.div_ceil(2)) & !FIRST_TAG;
-            best = best.max(rounded | (FIRST_TAG - group as u64));
+            best = best.max(tagged_one(gain.max(node.least_gain), group));
         }
     }
-    untagged(f64::from_bits(best))
+    untagged(best)
 }
