@@ -35,5 +35,9 @@ format: $(VENV)/lint.installed
 	$(BIN)/ruff check --select I --fix --quiet
 	$(BIN)/ruff format --quiet
 
-bench: build $(VENV)/bench.installed
+$(VENV)/adelie/bin/python: $(VENV)/bench.installed
+	$(PYTHON) -m venv $(VENV)/adelie
+	$(BIN)/python -m pip --python $@ install --quiet --group adelie
+
+bench: build $(VENV)/bench.installed $(VENV)/adelie/bin/python
 	$(BIN)/python benches/peers/run.py $(ONLY)

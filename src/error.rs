@@ -9,6 +9,9 @@ pub enum Error {
     /// A data value of plus or minus infinity. The caller knows the column's name.
     #[error("column {column} contains infinity")]
     Infinite { column: usize },
+    /// A column that a model of plain numbers cannot use. The text follows the column's name.
+    #[error("column {column} {reason}")]
+    Column { column: usize, reason: &'static str },
     /// Stored bytes that are not a usable model.
     #[error("the saved model is damaged: {0}")]
     Damaged(String),

@@ -14,9 +14,15 @@ pub mod data;
 
 pub mod loss;
 
+pub mod optim;
+
+pub mod linear;
+
 pub mod tree;
 
 pub mod ensemble;
+
+pub mod prepare;
 
 #[cfg(feature = "python")]
 mod bindings;

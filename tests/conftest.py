@@ -8,8 +8,10 @@ import ironfit
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from hypothesis import settings
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.utils import get_tags
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -24,7 +26,12 @@ class Subject:
 
     def __init__(self, kind):
         self.kind = kind
-        self.classifies = is_classifier(kind())
+        methods = ("predict_proba", "decision_function", "predict", "transform")
+        self.method = next(name for name in methods if hasattr(kind, name))
+        self.classifies, self.regresses = is_classifier(kind()), is_regressor(kind())
+        self.takes_tables = get_tags(kind()).input_tags.allow_nan
+        #: Trees compare values, so they alone are exact in any units and on any processor.
+        self.is_tree = self.takes_tables and hasattr(kind, "predict")
 
     def make(self, **params):
         """A quick, seeded instance. Parameters that the estimator lacks are left out."""
@@ -32,6 +39,10 @@ class Subject:
         params = {"random_state": 0, "n_estimators": 10, "estimator": tree(max_depth=4)} | params
         known = self.kind().get_params()
         return self.kind(**{name: value for name, value in params.items() if name in known})
+
+    def needs(self, condition, reason):
+        if not condition:
+            pytest.skip(f"for {reason}")
 
     def params(self, model):
         return {name: repr(value) for name, value in model.get_params().items()}
@@ -52,6 +63,12 @@ class Subject:
         return X.astype(float), self.target(score)
 
     def table(self, n_rows=300):
+        """A table as raw as the estimator takes."""
+        X, y = self.raw_table(n_rows)
+        encoder = ironfit.TableEncoder(drop="first").set_output(transform="pandas")
+        return X if self.takes_tables else encoder.fit_transform(X), y
+
+    def raw_table(self, n_rows=300):
         """A raw table in which every column matters and most have gaps."""
         random = np.random.default_rng(0)
         colour, days = random.integers(0, 4, n_rows), random.integers(0, 900, n_rows)
@@ -74,8 +91,9 @@ class Subject:
         return X.mask(random.random(X.shape) < 0.08), self.target(score)
 
     def output(self, model, X):
-        """The most detailed prediction that the model gives."""
-        return getattr(model, "predict_proba", model.predict)(X)
+        """The most detailed result that the model gives."""
+        result = getattr(model, self.method)(X)
+        return result.toarray() if scipy.sparse.issparse(result) else result
 
     def fit_output(self, X, y, X_new=None, **fit_params):
         return self.output(self.make().fit(X, y, **fit_params), X if X_new is None else X_new)
@@ -87,13 +105,20 @@ def subject(request):
 
 
 @pytest.fixture(scope="session")
-def real_table():
-    def read(name):
-        path = DATA / "tables" / f"{name}.parquet"
-        if not path.exists():
-            reason = f"{path} is absent; set IRONFIT_DATA"
+def data_file():
+    def find(name):
+        if not (DATA / name).exists():
+            reason = f"{DATA / name} is absent; set IRONFIT_DATA"
             (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
-        X = pd.read_parquet(path).dropna(subset="target")
+        return DATA / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def real_table(data_file):
+    def read(name):
+        X = pd.read_parquet(data_file(f"tables/{name}.parquet")).dropna(subset="target")
         return X, X.pop("target")
 
     return read

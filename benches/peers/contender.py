@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 from datasets import Split
-from races import RACES
 from sklearn.metrics import log_loss, root_mean_squared_error
+from suites import RACES
 
 
 def timed(call: Callable[[], Any], seconds: float) -> list[float]:
@@ -66,13 +66,21 @@ def measure(race_name: str, contender: str) -> dict[str, Any]:
     fit = timed(lambda: model.fit(data.X_train, data.y_train), 2)
     is_rate = bool(classify and race.counts_errors)
     explained = explainer(model, data.X_test[:500]) if race.explains else None
-    row = data.X_test[:1]
-    model.predict(row)
+    predict, row = (
+        getattr(model, "predict", None) or getattr(model, "transform", None),
+        data.X_test[:1],
+    )
+    if predict:
+        predict(row)
+    if race.objective:
+        loss = race.objective(model, data)
+    else:
+        loss = 1 - model.score(data.X_test, data.y_test) if is_rate else loss_of(model, data)
     return {
         "fit": fit,
-        "predict": timed(lambda: model.predict(data.X_test), 0.5),
-        "one row": timed(lambda: model.predict(row), 0.2),
-        "loss": 1 - model.score(data.X_test, data.y_test) if is_rate else loss_of(model, data),
+        "predict": predict and timed(lambda: predict(data.X_test), 0.5),
+        "one row": predict and timed(lambda: predict(row), 0.2),
+        "loss": loss,
         "is_rate": is_rate,
         "explain": explained and timed(explained, 0.2),
         "memory": memory,

@@ -1,6 +1,8 @@
 """The data of the races, each split 80/20 after a shuffle."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,3 +58,41 @@ def words(n_train: int, n_words: int, per_row: int) -> tuple[Any, Any]:
     X = scipy.sparse.csr_matrix((np.ones(len(rows)), (rows, columns)), shape=(n_rows, n_words))
     score = X @ random.standard_normal(n_words)
     return X, (score + random.standard_normal(n_rows) > np.median(score)).astype(int)
+
+
+def real(name: str, *, classify: bool, drop: tuple[str, ...] = ()) -> Callable[[], Split]:
+    return lambda: split(*table(name, classify=classify, drop=drop))
+
+
+def as_arrays(data: Split, convert: Callable[[Any], Any]) -> Split:
+    return data._replace(X_train=convert(data.X_train), X_test=convert(data.X_test))
+
+
+def letter() -> Split:
+    return as_arrays(real("letter", classify=True)(), partial(np.ascontiguousarray, dtype=float))
+
+
+def numeric(name: str, *, classify: bool, one_hot: bool = False) -> Callable[[], Split]:
+    """A real table with numbered or one-hot categories and no gaps, as every peer can take it."""
+
+    def load() -> Split:
+        X, y = table(name, classify=classify)
+        codes = {column: X[column].cat.codes for column in X.select_dtypes("category")}
+        X = pd.get_dummies(X, dtype=float) if one_hot else X.assign(**codes)
+        return split(np.ascontiguousarray(X.fillna(X.median()), float), y)
+
+    return load
+
+
+def linear(
+    n_train: int, n_columns: int, correlation: float = 0, n_classes: int = 0, n_true: int = 20
+) -> tuple[Any, Any]:
+    """Normal columns, each correlated with the one before, and a noisy linear target."""
+    random = np.random.default_rng(0)
+    X = random.standard_normal((n_columns, n_train * 5 // 4))
+    for column in range(1, n_columns if correlation else 0):
+        X[column] = correlation * X[column - 1] + np.sqrt(1 - correlation**2) * X[column]
+    true = random.permutation(n_columns)[:n_true]
+    scores = random.standard_normal((max(1, n_classes), len(true))) @ X[true]
+    scores += 0.5 * scores.std() * random.standard_normal(scores.shape)
+    return np.ascontiguousarray(X.T), scores.argmax(axis=0) if n_classes else scores[0]

@@ -13,7 +13,17 @@ from typing import Any
 from races import OURS, Race
 
 MEASURES = ("fit", "predict", "one row")
-LIBRARIES = ("ironfit", "lightgbm", "xgboost", "sklearn", "sklearnex", "numpy", "pandas")
+LIBRARIES = (
+    "ironfit",
+    "lightgbm",
+    "xgboost",
+    "sklearn",
+    "sklearnex",
+    "celer",
+    "skglm",
+    "numpy",
+    "pandas",
+)
 
 
 @dataclass(frozen=True)
@@ -24,13 +34,16 @@ class Outcome:
     def is_accurate(self, contender: str) -> bool:
         peers = [result["loss"] for name, result in self.results.items() if name != OURS]
         result, median = self.results[contender], statistics.median(peers)
-        return result["loss"] <= (median + 0.005 if result["is_rate"] else 1.02 * median)
+        return result["loss"] <= (
+            median + 0.005 if result["is_rate"] else (1 + self.race.slack) * median
+        )
 
     def time(self, contender: str, measure: str) -> float:
         return self.results[contender][measure][1]
 
     def fastest_peer(self, measure: str) -> str:
         peers = [name for name in self.results if name != OURS and self.is_accurate(name)]
+        peers = [name for name in peers if self.results[name][measure]]
         return min(peers, key=lambda name: self.time(name, measure))
 
     def ratio(self, measure: str) -> float:
@@ -47,6 +60,8 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
 
 
 def ratio_cell(outcome: Outcome, measure: str) -> str:
+    if not outcome.results[OURS][measure]:
+        return ""
     ratio, floor = outcome.ratio(measure), outcome.race.floors.get(measure)
     short = f", **short of {floor:g}x**" if floor and ratio < floor else ""
     voided = "" if outcome.is_accurate(OURS) else ", **at a worse loss**"
@@ -55,9 +70,11 @@ def ratio_cell(outcome: Outcome, measure: str) -> str:
 
 def detail_row(outcome: Outcome, contender: str) -> list[str]:
     result = outcome.results[contender]
-    quartiles = [result[measure] for measure in MEASURES]
-    times = [f"{duration(mid)} ±{(high - low) / mid / 2:.0%}" for low, mid, high in quartiles]
-    loss = f"{result['loss']:.5g}{'' if outcome.is_accurate(contender) else ' (worse)'}"
+    times = [
+        f"{duration(it[1])} ±{(it[2] - it[0]) / it[1] / 2:.0%}" if (it := result[measure]) else ""
+        for measure in MEASURES
+    ]
+    loss = f"{result['loss']:.{8 if outcome.race.objective else 5}g}{'' if outcome.is_accurate(contender) else ' (worse)'}"
     memory = "" if result["memory"] is None else f"{result['memory'] / 1e6:.0f} MB"
     return [outcome.race.name if contender == OURS else "", contender, *times, loss, memory]
 
@@ -78,16 +95,16 @@ def tables(outcomes: list[Outcome]) -> str:
         for it in outcomes
         if it.race.explains
     ]
-    return "\n\n".join(
-        [
-            "### Against the fastest peer",
-            markdown(["Race", "Work", *titles], ratios),
-            "### SHAP values of 500 rows",
-            markdown(["Race", "`explain`", "LightGBM's `pred_contrib`", "Ratio"], explained),
-            "### Every contender",
-            markdown(["Race", "Contender", *titles, "Test loss", "Memory"], details),
-        ]
-    )
+    loss = "Objective" if outcomes[0].race.objective else "Test loss"
+    sections = {
+        "Against the fastest peer": (["Race", "Work", *titles], ratios),
+        "SHAP values of 500 rows": (
+            ["Race", "`explain`", "LightGBM's `pred_contrib`", "Ratio"],
+            explained,
+        ),
+        "Every contender": (["Race", "Contender", *titles, loss, "Memory"], details),
+    }
+    return "\n\n".join(f"### {title}\n\n{markdown(*it)}" for title, it in sections.items() if it[1])
 
 
 def machine() -> str:
@@ -107,9 +124,9 @@ def draw(outcomes: list[Outcome], path: Path) -> None:
 
     figure = Figure(figsize=(10, 1 + 0.28 * len(outcomes)), layout="constrained")
     for axes, measure in zip(figure.subplots(1, 3, sharey=True), MEASURES, strict=True):
-        ratios = [outcome.ratio(measure) for outcome in outcomes]
+        ratios = [it.ratio(measure) if it.results[OURS][measure] else 0 for it in outcomes]
         bars = axes.barh([outcome.race.name for outcome in outcomes], ratios, color="#b5532a")
-        axes.bar_label(bars, fmt="%.1fx", padding=2, fontsize=8)
+        axes.bar_label(bars, fmt=lambda it: f"{it:.1f}x" if it else "", padding=2, fontsize=8)
         axes.axvline(1, color="black", linewidth=0.8)
         axes.set(
             title=measure.capitalize(), xlim=(0, 1.2 * max(ratios)), ylim=(len(ratios) - 0.5, -0.5)
@@ -119,10 +136,10 @@ def draw(outcomes: list[Outcome], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def publish(outcomes: list[Outcome], accuracy: str, docs: Path) -> None:
-    draw(outcomes, docs / "performance.png")
+def publish(suite: str, outcomes: list[Outcome], further: list[str], docs: Path) -> None:
+    draw(outcomes, docs / f"performance-{suite}.png")
     page = docs / "performance.md"
-    before, _, after = re.split(r"<!-- (?:start|end) of results -->", page.read_text("utf-8"))
-    body = "\n\n".join([machine(), tables(outcomes), accuracy])
-    results = f"<!-- start of results -->\n{body}\n<!-- end of results -->"
+    before, _, after = re.split(rf"<!-- (?:start|end) of {suite} -->", page.read_text("utf-8"))
+    body = "\n\n".join([machine(), tables(outcomes), *further])
+    results = f"<!-- start of {suite} -->\n{body}\n<!-- end of {suite} -->"
     page.write_text(before + results + after, "utf-8")

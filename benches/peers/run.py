@@ -1,4 +1,4 @@
-"""Runs the races whose names contain the argument. A full run rewrites docs/performance.md."""
+"""Runs a suite, or the races whose names contain the argument. A suite rewrites its results."""
 
 import json
 import subprocess
@@ -7,7 +7,8 @@ from pathlib import Path
 
 import defaults
 import report
-from races import RACES, Race
+from races import Race
+from suites import RACES, SUITES
 
 
 def run(race: Race) -> report.Outcome:
@@ -15,7 +16,8 @@ def run(race: Race) -> report.Outcome:
     for contender in race.contenders:
         print(f"{race.name}: {contender}", file=sys.stderr)
         command = [
-            sys.executable,
+            # adelie needs NumPy 1, and so an environment of its own.
+            str(Path(sys.prefix, "adelie/bin/python")) if contender == "adelie" else sys.executable,
             str(Path(__file__).with_name("contender.py")),
             race.name,
             contender,
@@ -26,13 +28,16 @@ def run(race: Race) -> report.Outcome:
 
 
 def main(only: str = "") -> None:
-    races = [race for race in RACES if only in race.name]
-    if not races:
-        sys.exit(f"No race has {only!r} in its name.")
-    outcomes = [run(race) for race in races]
-    print(report.tables(outcomes))
-    if len(races) == len(RACES):
-        report.publish(outcomes, defaults.compare(), Path(__file__).parents[2] / "docs")
+    if only and only not in SUITES:
+        races = [race for race in RACES if only in race.name]
+        if not races:
+            sys.exit(f"No suite is named {only!r}, and no race has that in its name.")
+        return print(report.tables([run(race) for race in races]))
+    for suite in [only] if only else SUITES:
+        outcomes = [run(race) for race in SUITES[suite]]
+        print(report.tables(outcomes))
+        further = [defaults.compare()] if suite == "trees" else []
+        report.publish(suite, outcomes, further, Path(__file__).parents[2] / "docs")
 
 
 if __name__ == "__main__":

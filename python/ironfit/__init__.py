@@ -10,6 +10,25 @@ from ._ensemble import (
     RandomForestRegressor,
 )
 from ._evaluation import Evaluation, evaluate
+from ._linear import (
+    ElasticNet,
+    ElasticNetCV,
+    Lasso,
+    LassoCV,
+    LinearRegression,
+    LinearSVC,
+    LogisticRegression,
+    LogisticRegressionCV,
+    Perceptron,
+    QuantileRegressor,
+    RandomizedLasso,
+    Ridge,
+    RidgeCV,
+    Summary,
+    enet_path,
+    lasso_path,
+)
+from ._prepare import TableEncoder
 from ._storage import load, save
 from ._tree import DecisionTreeClassifier, DecisionTreeRegressor, export_graphviz, export_text
 
@@ -18,14 +37,31 @@ __all__ = [
     "AdaBoostRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ElasticNet",
+    "ElasticNetCV",
     "Evaluation",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
+    "Lasso",
+    "LassoCV",
+    "LinearRegression",
+    "LinearSVC",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "Perceptron",
+    "QuantileRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "RandomizedLasso",
+    "Ridge",
+    "RidgeCV",
+    "Summary",
+    "TableEncoder",
+    "enet_path",
     "evaluate",
     "export_graphviz",
     "export_text",
+    "lasso_path",
     "load",
     "save",
 ]

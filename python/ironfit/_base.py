@@ -157,8 +157,8 @@ class TableEstimator(Estimator[Model]):
         return levels > 0 if levels.any() else None
 
 
-class Classifier(ClassifierMixin):
-    """For an `Estimator` whose model gives `classes` and their probabilities as `responses`."""
+class Labeller(ClassifierMixin):
+    """For an `Estimator` whose model gives `classes`."""
 
     @property
     def classes_(self) -> Array:
@@ -178,17 +178,6 @@ class Classifier(ClassifierMixin):
         )
         return labels
 
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of `classes_`, for each row."""
-        fitted, table = self._prepare(X)
-        probabilities: Floats = fitted.model.responses(table, check.jobs(self.n_jobs))
-        return probabilities
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The weighted share of rows whose class is predicted."""
         return self._accuracy(self.predict(X), y, sample_weight)
@@ -200,3 +189,18 @@ class Classifier(ClassifierMixin):
         return float(
             np.average(labels[codes] == predicted, weights=read_weights(sample_weight, len(codes)))
         )
+
+
+class Classifier(Labeller):
+    """For an `Estimator` whose model also gives the classes' probabilities as `responses`."""
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_`, for each row."""
+        fitted, table = self._prepare(X)
+        probabilities: Floats = fitted.model.responses(table, check.jobs(self.n_jobs))
+        return probabilities
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import final
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,7 +7,11 @@ from numpy.typing import NDArray
 from ._ensemble.adaboost_base import AdaBoostSettings
 from ._ensemble.boosting_settings import Settings
 from ._input import Samples, Table
+from ._linear.base import Run
+from ._linear.lasso import Terms
+from ._linear.perceptron import Rule
 from ._tree.settings import ForestSettings, TreeSettings
+from ._types import Array, Floats
 
 __all__ = [
     "DEFAULT_THREADS",
@@ -17,6 +21,20 @@ __all__ = [
     "BoostedModel",
     "ForestModel",
     "__version__",
+    "LinearModel",
+    "EncoderModel",
+    "survey_columns",
+    "fit_least_squares",
+    "leave_one_out",
+    "fit_quantile",
+    "lasso_paths",
+    "tune_lasso",
+    "select_stable",
+    "fit_logistic",
+    "tune_logistic",
+    "descend_logistic",
+    "fit_linear_svm",
+    "fit_perceptron",
     "boost_learner",
     "boost_trees",
     "fit_boosting",
@@ -137,3 +155,110 @@ def boost_learner(
     levels: list[int],
     progress: _Progress,
 ) -> AdaBoostModel: ...
+
+_Ending: TypeAlias = tuple[int, int]
+_Fold: TypeAlias = tuple[Array, Array]
+_Grid: TypeAlias = list[float] | tuple[int, float]
+
+@final
+class LinearModel:
+    def __new__(cls, rows: Floats, link: str) -> LinearModel: ...
+    @staticmethod
+    def from_bytes(data: bytes) -> LinearModel: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def levels(self) -> list[int]: ...
+    @property
+    def n_responses(self) -> int: ...
+    @property
+    def rows(self) -> Floats: ...
+    @property
+    def has_memory(self) -> bool: ...
+    def spread(self) -> tuple[float, Floats, Floats, Floats]: ...
+    def raw(self, table: Table, n_jobs: int | None) -> Floats: ...
+    def responses(self, table: Table, n_jobs: int | None) -> Floats: ...
+    def classes(self, table: Table, n_jobs: int | None) -> Array: ...
+
+def fit_least_squares(
+    samples: Samples,
+    run: Run,
+    alphas: list[float],
+    solver: str,
+    streams: bool,
+    earlier: LinearModel | None,
+) -> tuple[LinearModel, str, int | None, list[float], _Ending]: ...
+def leave_one_out(
+    samples: Samples, run: Run, alphas: list[float], keeps: bool
+) -> tuple[Floats, Floats]: ...
+def fit_quantile(
+    samples: Samples, run: Run, level: float, alpha: float
+) -> tuple[Floats, _Ending]: ...
+def lasso_paths(
+    samples: Samples,
+    run: Run,
+    terms: Terms,
+    alphas: _Grid,
+    l1_ratio: float,
+    start: list[float] | None,
+) -> tuple[list[float], Floats, list[float], list[_Ending]]: ...
+def tune_lasso(
+    samples: Samples,
+    run: Run,
+    terms: Terms,
+    alphas: _Grid,
+    l1_ratios: list[float],
+    folds: list[_Fold],
+) -> tuple[list[list[float]], Floats, tuple[int, int], Floats, float, int, _Ending]: ...
+def select_stable(
+    samples: Samples, run: Run, alpha: float | None, draws: tuple[float, float, int, int]
+) -> tuple[Floats, float, _Ending]: ...
+def fit_logistic(
+    samples: Samples,
+    run: Run,
+    n_classes: int,
+    weights: tuple[float, float],
+    solver: str,
+    start: list[float] | None,
+) -> tuple[Floats, Floats, bool, float, Floats, Floats, _Ending]: ...
+def tune_logistic(
+    samples: Samples,
+    run: Run,
+    n_classes: int,
+    paths: list[list[tuple[float, float]]],
+    solver: str,
+    folds: list[_Fold],
+) -> tuple[Floats, list[float], list[_Ending]]: ...
+def descend_logistic(
+    samples: Samples,
+    run: Run,
+    n_classes: int,
+    weights: tuple[float, float],
+    seed: int,
+    resumed: tuple[Floats | None, Floats],
+) -> tuple[Floats, Floats, _Ending]: ...
+def fit_linear_svm(
+    samples: Samples, run: Run, n_classes: int, weights: tuple[float, float], is_squared: bool
+) -> tuple[Floats, _Ending]: ...
+def fit_perceptron(
+    samples: Samples,
+    run: Run,
+    rule: Rule,
+    split: _Fold | None,
+    resumed: tuple[Floats | None, Floats],
+) -> tuple[Floats, Floats, _Ending]: ...
+
+@final
+class EncoderModel:
+    def __new__(cls, columns: list[Any]) -> EncoderModel: ...
+    @staticmethod
+    def from_bytes(data: bytes) -> EncoderModel: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def levels(self) -> list[int]: ...
+    @property
+    def n_responses(self) -> int: ...
+    def transform(self, table: Table, n_jobs: int | None) -> Floats: ...
+
+def survey_columns(
+    samples: Samples, levels: list[int], n_jobs: int | None
+) -> tuple[float, list[tuple[float, float, float, float, list[float]]]]: ...

@@ -47,6 +47,14 @@ def real(name: str, value: Any, interval: str) -> float:
     return float(value)
 
 
+def reals(name: str, values: Any, interval: str) -> list[float]:
+    """One number or a list of at least one, as a list."""
+    listed = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+    if not listed:
+        raise ParameterError.expected(name, f"one or more numbers in {interval}", values)
+    return [real(name, value, interval) for value in listed]
+
+
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ParameterError.expected(name, "True or False", value)

@@ -3,7 +3,9 @@
 mod adaboost;
 mod boosting;
 mod call;
+mod encoder;
 mod forest;
+mod linear;
 mod table;
 
 use pyo3::prelude::*;
@@ -18,6 +20,20 @@ fn core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<boosting::BoostedModel>()?;
     module.add_class::<forest::ForestModel>()?;
     module.add_class::<adaboost::AdaBoostModel>()?;
+    module.add_class::<linear::LinearModel>()?;
+    module.add_class::<encoder::EncoderModel>()?;
+    module.add_function(wrap_pyfunction!(encoder::survey_columns, module)?)?;
+    module.add_function(wrap_pyfunction!(linear::least_squares::fit_least_squares, module)?)?;
+    module.add_function(wrap_pyfunction!(linear::least_squares::leave_one_out, module)?)?;
+    module.add_function(wrap_pyfunction!(linear::least_squares::fit_quantile, module)?)?;
+    module.add_function(wrap_pyfunction!(linear::lasso::lasso_paths, module)?)?;
+    module.add_function(wrap_pyfunction!(linear::lasso::tune_lasso, module)?)?;
+    module.add_function(wrap_pyfunction!(linear::lasso::select_stable, module)?)?;
+    module.add_function(wrap_pyfunction!(linear::classify::fit_logistic, module)?)?;
+    module.add_function(wrap_pyfunction!(linear::classify::tune_logistic, module)?)?;
+    module.add_function(wrap_pyfunction!(linear::classify::descend_logistic, module)?)?;
+    module.add_function(wrap_pyfunction!(linear::classify::fit_linear_svm, module)?)?;
+    module.add_function(wrap_pyfunction!(linear::classify::fit_perceptron, module)?)?;
     module.add_function(wrap_pyfunction!(forest::fit_forest, module)?)?;
     module.add_function(wrap_pyfunction!(adaboost::boost_trees, module)?)?;
     module.add_function(wrap_pyfunction!(adaboost::boost_learner, module)?)?;

@@ -83,9 +83,14 @@ impl TableArgument<'_> {
     }
 
     pub fn explain_as(&self, argument: &str, error: Error) -> PyErr {
-        let Error::Infinite { column } = error else { return error.into() };
+        let (Error::Infinite { column } | Error::Column { column, .. }) = error else {
+            return error.into();
+        };
         let name = self.names.get_item(column).and_then(|name| name.repr());
         let name = name.map_or(column.to_string(), |name| name.to_string());
+        if let Error::Column { reason, .. } = error {
+            return PyValueError::new_err(format!("Column {name} of {argument} {reason}"));
+        }
         PyValueError::new_err(format!(
             "Input {argument} contains infinity in column {name}. Replace it with NaN (missing) or a finite value."
         ))

@@ -2,6 +2,7 @@
 
 pub mod bins;
 pub mod compressed;
+pub mod design;
 pub mod ranks;
 pub mod samples;
 pub mod shard;

@@ -18,6 +18,7 @@ const MAX_LEAST_REPEAT: f64 = 10.0;
 ///
 /// Repeat counts stay as they are. Other weights are divided by their mean,
 /// so that their unit does not matter.
+#[derive(Clone)]
 pub struct Weights<'a> {
     values: Option<Cow<'a, [f64]>>,
     /// The caller's weight that one here stands for.
@@ -49,6 +50,22 @@ impl<'a> Weights<'a> {
         let fixed_scale = power_of_two_below(2f64.powi(50) / total);
         let lightest_row = if are_counts { 1.0 } else { least / unit };
         Self { values, unit, are_counts, total, lightest_row, fixed_scale }
+    }
+
+    /// The weights of the rows at some positions, on the same scale.
+    pub fn take(&self, positions: &[u32]) -> Weights<'static> {
+        let values: Option<Vec<f64>> =
+            self.values.as_ref().map(|all| positions.iter().map(|&at| all[at as usize]).collect());
+        let total = values.as_deref().map_or(positions.len() as f64, sum);
+        let Self { unit, are_counts, lightest_row, fixed_scale, .. } = *self;
+        Weights {
+            values: values.map(Cow::Owned),
+            unit,
+            are_counts,
+            total,
+            lightest_row,
+            fixed_scale,
+        }
     }
 
     /// The weights of some rows, or `None` if all are one.

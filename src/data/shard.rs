@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use crate::error::Result;
+use crate::math::vector::{Aligned, add_scaled};
 use crate::runtime::Context;
 
 pub const BLOCK_ROWS: usize = 1024;
@@ -26,6 +27,18 @@ impl Merge for u64 {
     }
 }
 
+impl Merge for f64 {
+    fn merge(&mut self, other: Self) {
+        *self += other;
+    }
+}
+
+impl Merge for Aligned {
+    fn merge(&mut self, other: Self) {
+        add_scaled(self, 1.0, &other);
+    }
+}
+
 impl<A: Merge, B: Merge> Merge for (A, B) {
     fn merge(&mut self, other: Self) {
         self.0.merge(other.0);
@@ -40,7 +53,7 @@ impl<T: Merge> Merge for Vec<T> {
     }
 }
 
-/// Items gathered from every shard, in no particular order.
+/// Items gathered from every shard, in the order of merging.
 #[derive(Clone, Debug, Default)]
 pub struct Gathered<T>(pub Vec<T>);
 

@@ -40,7 +40,9 @@ macro_rules! with_view {
     };
 }
 
-trait Number: Copy {
+pub(super) use with_view;
+
+pub(super) trait Number: Copy {
     fn to_f64(self) -> f64;
 }
 
@@ -83,8 +85,9 @@ impl<D: Dimension> Values<'_, D> {
 pub struct Sparse<'a> {
     n_columns: usize,
     row_starts: &'a [i64],
-    columns: &'a [i32],
-    values: Values<'a, Ix1>,
+    /// All below `n_columns`.
+    pub(super) columns: &'a [i32],
+    pub(super) values: Values<'a, Ix1>,
 }
 
 impl<'a> Sparse<'a> {
@@ -103,7 +106,8 @@ impl<'a> Sparse<'a> {
         Ok(Self { n_columns, row_starts, columns, values })
     }
 
-    fn entries(&self, row: usize) -> Range<usize> {
+    #[inline(always)]
+    pub(super) fn entries(&self, row: usize) -> Range<usize> {
         self.row_starts[row] as usize..self.row_starts[row + 1] as usize
     }
 }

@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use crate::data::samples::Samples;
 use crate::data::table::Table;
 use crate::error::{Error, Result, ensure};
+use crate::math::outputs::{first_largest, interleave};
 use crate::runtime::random::{Generator, stream};
 use crate::runtime::{Context, reserve_memory};
 use crate::storage::Stored;
 use crate::tree::cart::{self, Ranked};
-use crate::tree::{Tree, TreeSet, first_largest, interleave};
+use crate::tree::{Tree, TreeSet};
 
 const ROW_STREAM: u64 = 0;
 const FEATURE_STREAM: u64 = 1;

@@ -3,9 +3,11 @@
 //! Several outputs are passed as one slice for each output.
 
 mod link;
+mod penalty;
 
 pub use link::Link;
 use link::log_sum_exp;
+pub use penalty::Penalty;
 
 use crate::data::samples::Weights;
 use crate::math::elementary::{exp, ln, sigmoid};
@@ -29,6 +31,8 @@ pub enum Loss {
     Gamma,
     /// ln(1 + eᶠ) - y f, for y in {0, 1}.
     Logistic,
+    /// max(0, 1 - s f)², with s = 2 y - 1 for y in {0, 1}.
+    SquaredHinge,
     /// ln Σₖ exp(fₖ) - f_y, for y a class index.
     Softmax { classes: usize },
 }
@@ -78,6 +82,9 @@ impl Loss {
                     *out = f.max(0.0) - y * f + ln(*out);
                 }
             }
+            Self::SquaredHinge => for_rows!(targets, first, out, |y, f| {
+                (1.0 - (2.0 * y - 1.0) * f).max(0.0).powi(2)
+            }),
             Self::Softmax { .. } => {
                 log_sum_exp(raw, normalisers, out);
                 for (row, (out, &y)) in out.iter_mut().zip(targets).enumerate() {
@@ -135,6 +142,12 @@ impl Loss {
                     (if y == 0.0 { p } else { -q }, p * q)
                 });
             }
+            Self::SquaredHinge => {
+                for_pairs!(targets, |y, f| {
+                    let sign = 2.0 * y - 1.0;
+                    if sign * f < 1.0 { (2.0 * (f - sign), 2.0) } else { (0.0, 0.0) }
+                });
+            }
             Self::Softmax { .. } => {
                 let class = output as f64;
                 for_pairs!(targets.zip(normalisers), |(y, normaliser), f| {
@@ -156,6 +169,7 @@ impl Loss {
         };
         match self {
             Self::Squared => vec![mean()],
+            Self::SquaredHinge => vec![2.0 * mean() - 1.0],
             Self::Poisson | Self::Gamma => vec![ln(weights.mean(targets.iter().copied()))],
             Self::Logistic => {
                 let shares = log_shares(2);
@@ -211,7 +225,7 @@ mod tests {
     use crate::data::samples::Samples;
     use crate::data::table::{Table, Values};
 
-    const LOSSES: [Loss; 8] = [
+    const LOSSES: [Loss; 9] = [
         Loss::Squared,
         Loss::Absolute,
         Loss::Huber { delta: 0.8 },
@@ -219,6 +233,7 @@ mod tests {
         Loss::Poisson,
         Loss::Gamma,
         Loss::Logistic,
+        Loss::SquaredHinge,
         Loss::Softmax { classes: 3 },
     ];
 
@@ -255,7 +270,7 @@ mod tests {
         let table = Table::Columns(vec![Values::F64(column.view())]);
         for loss in LOSSES {
             let targets = match loss {
-                Loss::Logistic => [0.0, 1.0, 1.0, 0.0, 0.0],
+                Loss::Logistic | Loss::SquaredHinge => [0.0, 1.0, 1.0, 0.0, 0.0],
                 Loss::Softmax { .. } => [0.0, 1.0, 2.0, 0.0, 2.0],
                 _ => [0.5, 0.7, 1.1, 1.2, 0.6],
             };

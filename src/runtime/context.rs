@@ -1,9 +1,10 @@
 //! What every core call takes: a thread budget, a cancellation token and a progress sink.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::ThreadId;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::team::Team;
 use crate::error::{Error, Result};
@@ -11,6 +12,8 @@ use crate::error::{Error, Result};
 /// Nanoseconds of work below which even a helper that is awake does not pay.
 const SHARE_COST: usize = 10_000;
 const POLL_MILLISECONDS: u64 = 100;
+/// Arithmetic that takes a slow processor some tenths of a second.
+const LONG_FLOPS: f64 = 3e9;
 
 /// The caller's window on a running call. Both methods run on the thread that made the context,
 /// and cancel the call by returning `false`.
@@ -98,6 +101,29 @@ impl<'a> Context<'a> {
         {
             self.cancel();
         }
+    }
+
+    /// Runs work that cannot check for cancellation itself. Long work gets a thread of its own,
+    /// which a cancelled call leaves behind to finish.
+    pub fn apart<T: Send + 'static>(
+        &self,
+        flops: f64,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        self.check()?;
+        if flops < LONG_FLOPS {
+            return Ok(work());
+        }
+        let (done, waiting) = mpsc::channel::<()>();
+        let thread = std::thread::spawn(move || {
+            let _dropped_at_the_end = done;
+            work()
+        });
+        let poll = Duration::from_millis(POLL_MILLISECONDS);
+        while waiting.recv_timeout(poll) == Err(RecvTimeoutError::Timeout) {
+            self.check()?;
+        }
+        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     }
 
     /// Applies `task` to every item and returns the results in order.

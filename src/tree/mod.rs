@@ -10,4 +10,4 @@ mod stored;
 mod walk;
 
 pub use fitted::{MAX_LEVELS, Node, Split, Test, Tree};
-pub use set::{TreeSet, first_largest, interleave};
+pub use set::TreeSet;

@@ -247,24 +247,6 @@ impl TreeSet {
     }
 }
 
-/// From one output after another to one row after another.
-pub fn interleave(values: &mut [f64], n_rows: usize, out: &mut [f64]) {
-    let width = values.len() / n_rows;
-    for (output, values) in values.chunks_exact(n_rows).enumerate() {
-        out.chunks_exact_mut(width).zip(values).for_each(|(row, &value)| row[output] = value);
-    }
-}
-
-/// Writes, over zeros, the first output in which each row is largest.
-pub fn first_largest(values: &mut [f64], n_rows: usize, out: &mut [u32]) {
-    let (best, others) = values.split_at_mut(n_rows);
-    for (output, values) in (1..).zip(others.chunks_exact(n_rows)) {
-        for ((out, best), &value) in out.iter_mut().zip(&mut *best).zip(values) {
-            (*out, *best) = if value > *best { (output, value) } else { (*out, *best) };
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use ndarray::{Array2, s};
@@ -272,6 +254,7 @@ mod tests {
 
     use super::*;
     use crate::data::table::Values;
+    use crate::math::outputs::interleave;
     use crate::runtime::random::{Generator, stream};
     use crate::tree::{Node, Split, Test};
 

@@ -1,6 +1,8 @@
 """Promise 10: bad input gets a clear error and changes nothing."""
 
 import pickle
+import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,9 @@ import scipy.sparse
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import KFold
+from sklearn.utils import get_tags
 
 
 def spoilt(array, value, at=7):
@@ -40,7 +45,7 @@ CASES = {
     "Complex": lambda X, y: (X * 1j, y),
     "lazy frame": lambda X, y: (pl.DataFrame(X).lazy(), y),
     "indices do not fit": lambda X, y: (broken_sparse(X), y),
-    "Column 2 .* mixes numbers and text": lambda X, y: (spoilt(X, "?", (7, 2)), y),
+    "Column 2 .* (mixes numbers and|holds) text": lambda X, y: (spoilt(X, "?", (7, 2)), y),
     "Column 'a' .* not 'list'": lambda X, y: (pd.DataFrame({"a": X.tolist()}), y),
     "more than one column named 'a'": lambda X, y: (pd.DataFrame(X, columns=list("abcda")), y),
     "X has 200 rows, and y has 199": lambda X, y: (X, y[1:]),
@@ -59,6 +64,10 @@ CASES = {
 
 @pytest.mark.parametrize("message", CASES)
 def test_a_bad_fit_is_refused_and_the_model_stays(subject, message):
+    subject.needs(
+        get_tags(subject.kind()).target_tags.required or not re.search(r"\by\b", message),
+        "supervised estimators",
+    )
     X, y = subject.numbers()
     model = subject.make().fit(X, y)
     before = pickle.dumps(model)
@@ -72,39 +81,44 @@ def test_bad_rows_are_refused_at_prediction(subject, n_rows):
     X, y = subject.numbers()
     model = subject.make().fit(X, y)
     with pytest.raises(ValueError, match="infinity in column 4"):
-        model.predict(spoilt(X[:n_rows], np.inf, (0, 4)))
+        subject.output(model, spoilt(X[:n_rows], np.inf, (0, 4)))
     with pytest.raises(ValueError, match=r"has 4 features, but .* expecting 5"):
-        model.predict(X[:n_rows, :4])
+        subject.output(model, X[:n_rows, :4])
 
 
 def test_a_classifier_needs_two_classes_and_enough_memory(subject):
-    if not subject.classifies:
-        pytest.skip("for classifiers")
+    subject.needs(subject.classifies, "classifiers")
     X, y = subject.numbers()
     with pytest.raises(ValueError, match="only one class, 'a'"):
         subject.make().fit(X, ["a"] * len(y))
     with pytest.raises(ValueError, match="continuous"):
         subject.make().fit(X, y + 0.5)
     X, y = np.zeros((1_000_000, 1)), np.arange(1_000_000) // 2 * (np.arange(1_000_000) % 2)
+    if not subject.is_tree:
+        X, y = scipy.sparse.csr_array((100_000, 1_000_000)), np.arange(100_000) // 5
     with pytest.raises(ValueError, match=r"needs about \d+\.\d GB"):
-        subject.make(n_estimators=1).fit(X, y).predict_proba(X)
+        subject.output(subject.make(n_estimators=1).fit(X, y), X)
 
 
 VALUES = st.sampled_from([0.0, 1.0, -1e300, 1e300, 5e-324, np.nan]) | st.floats(-1e6, 1e6)
+NUMBERS = st.sampled_from([0.0, 1.0, -1e130, 1e130, 1e-130]) | st.floats(-1e6, 1e6)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data(), shape=st.tuples(st.integers(2, 40), st.integers(1, 4)))
 def test_extreme_values_give_finite_predictions(subject, data, shape):
-    X = data.draw(arrays(float, shape, elements=VALUES))
+    X = data.draw(arrays(float, shape, elements=VALUES if subject.takes_tables else NUMBERS))
     targets = st.integers(0, 3) if subject.classifies else st.floats(-1e139, 1e139)
     y = data.draw(arrays(float, shape[0], elements=targets))
     weights = data.draw(st.none() | arrays(float, shape[0], elements=st.floats(1e-100, 1e100)))
     y[:2] = 0, 1
     try:
-        output = subject.fit_output(X, y, sample_weight=weights)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            folds = {} if subject.kind.__name__ == "RidgeCV" else {"cv": KFold(2)}
+            output = subject.output(subject.make(**folds).fit(X, y, sample_weight=weights), X)
     except ValueError as error:
-        if "no better than a guess" not in str(error):
+        if not re.search("no better than a guess|Rescale|overflows", str(error)):
             raise
     else:
         assert np.isfinite(output).all()

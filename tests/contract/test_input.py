@@ -115,10 +115,10 @@ def test_forms_of_targets(subject, convert):
     ],
 )
 def test_labels_are_any_sortable_values(subject, labels):
-    if not subject.classifies:
-        pytest.skip("for classifiers")
+    subject.needs(subject.classifies, "classifiers")
     X, codes = subject.numbers()
     plain, model = subject.make().fit(X, codes), subject.make().fit(X, labels[codes])
     assert_array_equal(model.classes_, np.asarray(labels))
     assert_array_equal(model.predict(X), np.asarray(labels)[plain.predict(X)])
-    assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+    if hasattr(model, "predict_proba"):
+        assert_allclose(model.predict_proba(X).sum(axis=1), 1)

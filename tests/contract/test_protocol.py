@@ -19,9 +19,15 @@ def expected_failures(estimator):
         return {
             "check_class_weight_classifiers": "later rounds raise the weight of the light class"
         }
-    if not isinstance(estimator, ironfit.AdaBoostRegressor) and not hasattr(estimator, "bootstrap"):
-        return {}
     reason = "weights are the chances of a random draw, which repeated rows would change"
+    if isinstance(estimator, ironfit.Perceptron | ironfit.RandomizedLasso):
+        reason = "rows are shuffled or drawn at random, and repeats would be taken apart"
+    elif isinstance(estimator, ironfit.QuantileRegressor):
+        reason = "the check has more columns than rows, so many fits have no loss at all"
+    elif not isinstance(estimator, ironfit.AdaBoostRegressor) and not hasattr(
+        estimator, "bootstrap"
+    ):
+        return {}
     return {
         f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")
     }
@@ -53,6 +59,7 @@ def test_every_parameter_is_checked(subject):
 
 
 def test_a_search_over_a_pipeline_gives_the_same_in_worker_processes(subject):
+    subject.needs(hasattr(subject.kind, "predict"), "predictors")
     X, y = subject.numbers()
     pipeline = make_pipeline(StandardScaler(), subject.make())
     searches = [
@@ -65,6 +72,7 @@ def test_a_search_over_a_pipeline_gives_the_same_in_worker_processes(subject):
 
 
 def test_inspection_tools_find_the_columns_that_matter(subject):
+    subject.needs(hasattr(subject.kind, "predict"), "predictors")
     X, y = subject.numbers()
     model = subject.make().fit(X, y)
     assert permutation_importance(model, X, y, random_state=0).importances_mean.argmin() == 4
@@ -73,12 +81,11 @@ def test_inspection_tools_find_the_columns_that_matter(subject):
 
 
 def test_predict_is_the_argmax_of_calibratable_probabilities(subject):
-    if not subject.classifies:
-        pytest.skip("for classifiers")
+    subject.needs(subject.classifies, "classifiers")
     X, y = subject.numbers()
     for labels in (y, y > 0):
         model = subject.make().fit(X, labels)
-        np.testing.assert_array_equal(
-            model.predict(X), model.classes_[model.predict_proba(X).argmax(axis=1)]
-        )
+        scores = subject.output(model, X)
+        best = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1
+        np.testing.assert_array_equal(model.predict(X), model.classes_[best])
         assert CalibratedClassifierCV(subject.make(), cv=2).fit(X, labels).score(X, labels) > 0.6

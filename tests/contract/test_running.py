@@ -1,11 +1,12 @@
 """Promises 7, 8 and 9: repeatable on any threads, and safe to interrupt."""
 
+import json
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
 RANDOM = {"subsample": 0.7, "max_features": 0.6}
@@ -17,8 +18,12 @@ def program(subject, body):
         import numpy as np, ironfit
         X = np.random.default_rng(0).standard_normal((20_000, 8))
         y = (X[:, 0] * X[:, 1] > 0) + 1 * (X[:, 2] > 1)
-        model = ironfit.{subject.kind.__name__}(random_state=0)
-        output = lambda X: getattr(model, "predict_proba", model.predict)(X)
+        model = ironfit.{subject.kind.__name__}()
+        if not {subject.is_tree}:
+            y = np.digitize(X[:, 0] + X[:, 1] * X[:, 2], [0, 1])
+        if hasattr(model, "random_state"):
+            model.set_params(random_state=0)
+        output = lambda X: model.{subject.method}(X)
         {body}
     """
 
@@ -32,6 +37,7 @@ def test_any_thread_count_gives_the_same_bits(subject, shape):
 
 
 def test_any_simd_level_gives_the_same_bits(subject, run_python):
+    subject.needs(subject.is_tree, "trees")
     body = """
         import hashlib
         model.fit(X, y)
@@ -41,6 +47,17 @@ def test_any_simd_level_gives_the_same_bits(subject, run_python):
     printed = [run_python(program(subject, body), IRONFIT_SIMD=level).split() for level in levels]
     assert printed[0][0] == "baseline"
     assert len({digest for _, digest in printed}) == 1
+
+
+def test_other_estimators_agree_between_simd_levels_to_rounding(subject, run_python):
+    subject.needs(not subject.is_tree, "all but trees")
+    body = "model.fit(X, y); print(output(X[:50]).tolist())"
+    first, *others = (
+        json.loads(run_python(program(subject, body), IRONFIT_SIMD=level))
+        for level in ("baseline", "avx2", "avx512")
+    )
+    for other in others:
+        assert_allclose(other, first, rtol=1e-8, atol=1e-10)
 
 
 def test_concurrent_callers_get_their_own_results(subject):
@@ -63,6 +80,8 @@ def test_omp_num_threads_is_read_at_import_and_n_jobs_overrides_it(subject, run_
             names = glob.glob("/proc/self/task/*/comm")
             return any(open(name).read().startswith("ironfit") for name in names)
         os.environ["OMP_NUM_THREADS"] = "2"
+        if not hasattr(model, "categorical_features"):
+            X, y = np.tile(X, (20, 1)), np.tile(y, 20)
         model.fit(X, y); print(has_pool())
         model.set_params(n_jobs=2).fit(X, y); print(has_pool())
     """
@@ -72,10 +91,12 @@ def test_omp_num_threads_is_read_at_import_and_n_jobs_overrides_it(subject, run_
 @posix_only
 def test_fitting_works_after_fork(subject, run_python):
     body = """
-        expected = model.fit(X, y).predict(X)
+        model.fit(X, y)
+        expected = output(X)
         if os.fork() == 0:
             signal.alarm(60)
-            os._exit(0 if (model.fit(X, y).predict(X) == expected).all() else 1)
+            model.fit(X, y)
+            os._exit(0 if (output(X) == expected).all() else 1)
         print(os.wait()[1])
     """
     assert run_python(program(subject, body)) == "0"
@@ -83,6 +104,7 @@ def test_fitting_works_after_fork(subject, run_python):
 
 @posix_only
 def test_ctrl_c_stops_a_fit_and_leaves_the_model_as_it_was(subject, run_python):
+    subject.needs(subject.is_tree, "trees")
     # Uninterrupted, this fit would outlast the runner's time limit.
     body = """
         expected = model.fit(X, y).predict(X)
@@ -103,9 +125,30 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_model_as_it_was(subject, run_python):
     assert run_python(program(subject, body)) == "True"
 
 
+@posix_only
+def test_ctrl_c_stops_any_other_fit(subject, run_python):
+    subject.needs(not subject.is_tree, "all but trees")
+    # One row repeated by its strides takes no memory, and minutes to read.
+    body = """
+        model.fit(X, y)
+        expected = output(X)
+        endless, labels = np.broadcast_to(np.arange(2e4), (10**7, 20_000)), np.arange(10**7) % 2
+        if isinstance(model, (ironfit.LinearRegression, ironfit.Ridge, ironfit.RidgeCV)):
+            endless = endless[:, :3_000]
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 1.5)
+        try:
+            model.fit(endless, labels)
+        except KeyboardInterrupt:
+            print((output(X) == expected).all())
+    """
+    assert run_python(program(subject, body)) == "True"
+
+
 def test_only_verbose_shows_a_progress_bar(subject, capfd):
     X, y = subject.numbers()
     subject.make().fit(X, y)
     assert capfd.readouterr() == ("", "")
+    subject.needs("verbose" in subject.kind().get_params(), "iterative estimators")
     subject.make(verbose=True).fit(X, y)
     assert "100%" in capfd.readouterr().err

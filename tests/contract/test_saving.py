@@ -6,7 +6,7 @@ import pickle
 import ironfit
 import pytest
 import skops.io
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_array_equal, assert_equal
 from sklearn import preprocessing
 from sklearn.pipeline import make_pipeline
 
@@ -42,8 +42,10 @@ def test_a_model_comes_back_whole(subject, route, tmp_path):
             assert_array_equal(
                 *([it.predict(X) for it in each.estimators_] for each in (restored, model))
             )
+        elif name == "sparse_coef_":
+            assert_equal(restored.sparse_coef_.toarray()[0], model.coef_)
         elif name.endswith("_") and not name.startswith("_") and hasattr(model, name):
-            assert_array_equal(getattr(restored, name), getattr(model, name))
+            assert_equal(getattr(restored, name), getattr(model, name))
 
 
 @pytest.mark.parametrize(

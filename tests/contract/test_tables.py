@@ -1,6 +1,7 @@
 """Promises 4 and 12: raw tables, matched by name and by value."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,7 @@ FORMS = {
 @pytest.mark.parametrize("with_dates", [True, False])
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_of_tables(subject, form, with_dates):
+    subject.needs(subject.takes_tables, "estimators that take raw tables")
     X, y = subject.table()
     other = FORMS[form](X)
     if not with_dates:
@@ -59,6 +61,7 @@ def test_forms_of_tables(subject, form, with_dates):
 
 
 def test_every_kind_of_column_is_learnt_from(subject):
+    subject.needs(subject.is_tree, "predictors that take raw tables")
     X, y = subject.table()
     model = subject.make().fit(X, y)
     assert list(model.feature_names_in_) == list(X.columns)
@@ -73,10 +76,25 @@ def test_columns_are_matched_by_name(subject, n_rows):
     model, X = subject.make().fit(X, y), X[:n_rows]
     shuffled = X[X.columns[::-1]].assign(extra=[[1, 2]] * n_rows)
     assert_array_equal(subject.output(model, shuffled), subject.output(model, X))
-    with pytest.raises(ValueError, match=r"lacks.*'colour'"):
-        model.predict(shuffled.drop(columns="colour"))
+    with pytest.raises(ValueError, match=r"lacks.*'mass \[kg\]'"):
+        subject.output(model, shuffled.drop(columns="mass [kg]"))
     with pytest.raises(ValueError, match="more than one column named 'ok'"):
-        model.predict(pd.concat([X, X[["ok"]]], axis=1))
+        subject.output(model, pd.concat([X, X[["ok"]]], axis=1))
+
+
+@pytest.mark.parametrize("form", ["pandas", "categories", "objects", "polars", "arrow"])
+@pytest.mark.parametrize("name", ["mass [kg]", "colour", "count", "day"])
+def test_other_estimators_refuse_a_raw_column_with_the_remedy(subject, name, form):
+    subject.needs(not subject.takes_tables, "estimators that take only numbers")
+    X, y = subject.raw_table()
+    plain = {other: np.arange(len(X)) % 7 for other in X if other != name}
+    with pytest.raises(ValueError, match=re.escape(repr(name)) + r".*make_pipeline\(TableEncoder"):
+        subject.make().fit(
+            FORMS[form](X.assign(**plain))
+            if name == "colour" or form != "categories"
+            else X[[name]],
+            y,
+        )
 
 
 def test_numbered_columns_are_matched_too(subject):
@@ -86,6 +104,7 @@ def test_numbered_columns_are_matched_too(subject):
 
 
 def test_an_unseen_category_and_none_from_json_count_as_missing(subject):
+    subject.needs(subject.takes_tables, "estimators that take raw tables")
     X, y = subject.table()
     model = subject.make().fit(X, y)
     gaps = X.mask(np.ones(X.shape, bool))[:1]
@@ -96,12 +115,13 @@ def test_an_unseen_category_and_none_from_json_count_as_missing(subject):
 
 
 def test_suspicious_text_columns_are_named(subject):
+    subject.needs(subject.takes_tables, "estimators that take raw tables")
     X, y = subject.table()
     with pytest.warns(UserWarning, match="'id' has 300 distinct values"):
         subject.make().fit(X.assign(id=[f"u{row}" for row in range(300)]), y)
     model = subject.make().fit(X, y)
     with pytest.warns(UserWarning, match="'colour' were not seen") as caught:
-        model.predict(X.assign(colour=X["colour"].str.upper()))
+        getattr(model, subject.method)(X.assign(colour=X["colour"].str.upper()))
     assert caught[0].filename == __file__
 
 
@@ -117,15 +137,16 @@ def test_suspicious_text_columns_are_named(subject):
     ],
 )
 def test_a_column_of_another_kind_is_refused_by_name(subject, name, value, n_rows):
+    subject.needs(subject.takes_tables, "estimators that take raw tables")
     X, y = subject.table()
     with pytest.raises(TypeError, match=f"'{name}'.*expected"):
-        subject.make().fit(X, y).predict(X[:n_rows].assign(**{name: value}))
+        subject.fit_output(X, y, X[:n_rows].assign(**{name: value}))
 
 
 def test_names_and_labels_stay_text_in_html(subject):
     X, y = subject.table()
     labels = np.array(["<marquee>a", "<marquee>b", "<marquee>c"])[y] if subject.classifies else y
     model = subject.make(categorical_features=["<marquee>"]).fit(
-        X.rename(columns={"colour": "<marquee>"}), labels
+        X.rename(columns={X.columns[1]: "<marquee>"}), labels
     )
     assert "<marquee>" not in estimator_html_repr(model)

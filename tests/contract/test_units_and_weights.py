@@ -1,9 +1,22 @@
 """Promises 5 and 6: units do not matter, and weights are repeated rows."""
 
+import ironfit
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import PredefinedSplit
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.class_weight import compute_sample_weight
+
+
+def penalty_in_units(subject, column_unit, target_unit):
+    """The parameters that keep a penalty the same when the units change."""
+    name = subject.kind.__name__
+    if name in ("Lasso", "ElasticNet", "ElasticNetCV"):
+        return {"alpha": column_unit * target_unit, "l1_ratio": 1.0}
+    if name.startswith("Ridge"):
+        return {"alpha": column_unit**2, "alphas": column_unit**2 * np.array([1, 1e3, 1e6])}
+    return {"C": column_unit**-2, "Cs": column_unit**-2 * np.array([1e-4, 1e-2, 1])}
 
 
 @pytest.mark.parametrize(
@@ -11,21 +24,32 @@ from sklearn.utils.class_weight import compute_sample_weight
 )
 def test_units_of_columns(subject, scale, shift):
     X, y = subject.numbers()
-    assert_allclose(subject.fit_output(X * scale + shift, y), subject.fit_output(X, y), rtol=1e-9)
+    if subject.takes_tables:
+        found, expected = subject.fit_output(X * scale + shift, y), subject.fit_output(X, y)
+        # A mean near 1.7e9 is rounded to 2e-7, and the columns' deviation is 30.
+        assert_allclose(found, expected, rtol=1e-9, atol=0 if subject.is_tree else 1e-8)
+    elif not 1e-140 < scale < 1e140:
+        with pytest.raises(ValueError, match=r"Column 0 .* Rescale"):
+            subject.make().fit(X * scale, y)
+    else:
+        found = subject.make(**penalty_in_units(subject, scale, 1)).fit(X * scale + shift, y)
+        expected = subject.make(**penalty_in_units(subject, 1, 1)).fit(X, y)
+        for name in ("scores_",) if subject.method == "transform" else ("coef_",):
+            unit = scale if name == "coef_" else 1
+            assert_allclose(
+                getattr(found, name) * unit, getattr(expected, name), rtol=1e-6, atol=1e-12
+            )
 
 
 @pytest.mark.parametrize(
     ("scale", "shift"), [(1e-9, 0), (1e12, 0), (1, 1.7e9), (1e-100, 0), (1e100, 0)]
 )
 def test_units_of_the_target(subject, scale, shift):
-    if subject.classifies:
-        pytest.skip("for regressors")
+    subject.needs(subject.regresses, "regressors")
     X, y = subject.numbers()
-    assert_allclose(
-        (subject.fit_output(X, y * scale + shift) - shift) / scale,
-        subject.fit_output(X, y),
-        atol=1e-5,
-    )
+    found = subject.make(**penalty_in_units(subject, 1, scale)).fit(X, y * scale + shift)
+    expected = subject.make(**penalty_in_units(subject, 1, 1)).fit(X, y)
+    assert_allclose((found.predict(X) - shift) / scale, expected.predict(X), atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -38,8 +62,12 @@ def test_units_of_the_target(subject, scale, shift):
     ],
 )
 def test_close_times_stay_apart(subject, times):
+    subject.needs(hasattr(subject.kind, "predict"), "predictors")
     X, y = np.repeat(times, 30)[:, None], np.repeat([0, 0, 0, 1, 1, 1], 30)
-    model = subject.make().fit(X, y)
+    model = subject.make(alpha=1e-3) if not subject.is_tree else subject.make()
+    if times.dtype.kind == "M" and not subject.takes_tables:
+        model = make_pipeline(ironfit.TableEncoder(), model)
+    model.fit(X, y)
     assert_array_equal(model.predict(X) > 0.5, y)
     assert_array_equal(model.predict(X[89:91]) > 0.5, [0, 1])
 
@@ -48,16 +76,23 @@ def test_close_times_stay_apart(subject, times):
 def test_integer_weights_equal_repeated_and_dropped_rows(subject, n_rows):
     X, y = subject.table(n_rows)
     weights = np.random.default_rng(1).integers(0, 5, n_rows)
-    if subject.kind.__name__ == "AdaBoostRegressor":
+    if subject.kind.__name__ in ("AdaBoostRegressor", "Perceptron", "RandomizedLasso"):
         # It always draws rows at random, so only dropping them can match.
         weights = np.minimum(weights, 1)
     rows, params = (
         np.repeat(np.arange(n_rows), weights),
-        {"min_samples_leaf": 1, "bootstrap": False},
+        # Whole weights often leave a median with a range of answers.
+        {"min_samples_leaf": 1, "bootstrap": False, "quantile": 0.4321},
     )
-    weighted = subject.make(**params).fit(X, y, sample_weight=weights)
-    repeated = subject.make(**params).fit(X.iloc[rows], y[rows])
-    assert_allclose(subject.output(weighted, X), subject.output(repeated, X), rtol=1e-9)
+
+    def folds(rows):
+        is_searched = "cv" in subject.kind().get_params() and subject.kind is not ironfit.RidgeCV
+        return {"cv": PredefinedSplit(rows % 3)} if is_searched else {}
+
+    weighted = subject.make(**params, **folds(np.arange(n_rows))).fit(X, y, sample_weight=weights)
+    repeated = subject.make(**params, **folds(rows)).fit(X.iloc[rows], y[rows])
+    tolerances = {"rtol": 1e-9} if subject.is_tree else {"rtol": 1e-6, "atol": 1e-7}
+    assert_allclose(subject.output(weighted, X), subject.output(repeated, X), **tolerances)
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1e12])
@@ -65,23 +100,28 @@ def test_the_unit_of_weights_does_not_matter(subject, scale):
     X, y = subject.numbers()
     weights = np.random.default_rng(1).random(len(y)) + 0.1
     expected = subject.fit_output(X, y, sample_weight=weights)
-    assert_allclose(subject.fit_output(X, y, sample_weight=weights * scale), expected, rtol=1e-7)
+    # These penalties stand against the sum of the weighted loss, not against its mean.
+    params = {"C": 1 / scale, "Cs": np.logspace(-4, 4, 10) / scale}
+    if subject.kind.__name__.startswith("Ridge"):
+        params = {"alpha": scale, "alphas": scale * np.array([0.1, 1, 10])}
+    found = subject.make(**params).fit(X, y, sample_weight=weights * scale)
+    assert_allclose(subject.output(found, X), expected, rtol=1e-7)
 
 
 def test_class_weights_are_sample_weights(subject):
-    if not subject.classifies:
-        pytest.skip("for classifiers")
+    subject.needs(subject.classifies, "classifiers")
     X, y = subject.numbers()
     for class_weight in ("balanced", {0: 3, 2: 0.5}):
         expected = subject.fit_output(X, y, sample_weight=compute_sample_weight(class_weight, y))
         assert_allclose(
-            subject.make(class_weight=class_weight).fit(X, y).predict_proba(X), expected, rtol=1e-9
+            subject.output(subject.make(class_weight=class_weight).fit(X, y), X),
+            expected,
+            rtol=1e-9,
         )
 
 
 def test_a_class_of_weight_zero_is_as_good_as_absent(subject):
-    if not subject.classifies:
-        pytest.skip("for classifiers")
+    subject.needs(subject.classifies, "classifiers")
     y = np.repeat([3, 7, 9], 30)
     X = y[:, None] + np.random.default_rng(0).random((90, 2))
     assert_array_equal(subject.make().fit(X, y, sample_weight=y != 3).predict(X[30:]), y[30:])

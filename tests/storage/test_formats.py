@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from ironfit._base import FORMAT_VERSION
 from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
 
 FORMATS = Path(__file__).with_name("formats")
 PUBLIC = [getattr(ironfit, name) for name in ironfit.__all__]
@@ -25,8 +26,19 @@ X = pd.DataFrame(
 Y = (ROW % 4 == 1) * 1 + ((ROW > 40) | (X["size"] < 15))
 
 
+NUMBERS = pd.DataFrame({"size": ROW * 37 % 60, "green": ROW % 4 == 1, "day": ROW / 7})
+
+
+def rows(model):
+    return X if get_tags(model).input_tags.allow_nan else NUMBERS
+
+
 def output(model):
-    return getattr(model, "predict_proba", model.predict)(X)
+    methods = ("predict_proba", "predict", "transform")
+    name = (
+        "decision_function" if isinstance(model, ironfit.LinearSVC | ironfit.Perceptron) else None
+    )
+    return getattr(model, name or next(it for it in methods if hasattr(model, it)))(rows(model))
 
 
 @pytest.mark.parametrize(
@@ -36,7 +48,8 @@ def test_a_stored_model_predicts_as_it_did(expected):
     unpickled = pickle.loads(expected.with_suffix(".pickle").read_bytes())
     for model in (ironfit.load(expected.with_suffix(".ironfit")), unpickled):
         np.testing.assert_allclose(output(model), json.loads(expected.read_text()), rtol=1e-12)
-        assert model.fit(X, Y).score(X, Y) > 0
+        model.fit(rows(model), Y)
+        assert not hasattr(model, "score") or model.score(rows(model), Y) > 0
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
@@ -51,7 +64,7 @@ if __name__ == "__main__":
             small = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
             model = kind(
                 **{name: it for name, it in small.items() if name in kind().get_params()}
-            ).fit(X, Y)
+            ).fit(rows(kind()), Y)
             path.parent.mkdir(parents=True, exist_ok=True)
             ironfit.save(model, path.with_suffix(".ironfit"))
             path.with_suffix(".pickle").write_bytes(pickle.dumps(model))

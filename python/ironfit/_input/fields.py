@@ -188,6 +188,22 @@ def field_from_state(kind: Any, detail: Any) -> Field:
     raise ValueError("a column is of an unknown kind")
 
 
+def require_numbers(column: Column) -> None:
+    """Fails, with the remedy, for a column that a model of plain numbers cannot use."""
+    found = KIND_NAMES[column.kind] if isinstance(column, Times) else None
+    if isinstance(column, Labels):
+        scalars = ((value, classify(value)) for value in column.values)
+        others = (
+            f"{KIND_NAMES[it[0]]}, such as {v!r}" for v, it in scalars if it and it[0] != "number"
+        )
+        found = "categories" if column.declared else next(others, None)
+    if found:
+        raise ValueError(
+            f"it holds {found}, but this model takes only numbers. "
+            "Use make_pipeline(TableEncoder(), model)."
+        )
+
+
 def learn_field(column: Column, name: Any, categorical: bool) -> Field:
     """The field for a training column. Text is categorical whatever `categorical` says."""
     if isinstance(column, Numbers) and not categorical:

@@ -19,6 +19,7 @@ from .fields import (
     has_large_integers,
     learn_field,
     readable,
+    require_numbers,
 )
 from .sources import Source
 
@@ -90,7 +91,9 @@ class Schema:
         self._has_times = any(field.has_times for field in distinct)
 
     @classmethod
-    def learn(cls, source: Source, categorical_features: Any = "from_dtype") -> tuple[Self, Table]:
+    def learn(
+        cls, source: Source, categorical_features: Any = "from_dtype", numbers_only: bool = False
+    ) -> tuple[Self, Table]:
         """The schema of a training table, and the table in the core's form."""
         plain = cls.outline(source)
         names = plain.names
@@ -108,6 +111,8 @@ class Schema:
             name = plain.name(position)
             try:
                 column = source.read(native)
+                if numbers_only:
+                    require_numbers(column)
                 declared = from_dtype and isinstance(column, Labels) and column.declared
                 if position in listed:
                     column = column.as_labels()
@@ -229,6 +234,10 @@ class Schema:
     def levels(self) -> list[int]:
         """Each column's number of levels, zero if it is not categorical."""
         return [field.n_levels for field in self.fields]
+
+    def origins(self) -> Array:
+        """What the core's values are counted from, in each column."""
+        return np.array([getattr(field, "origin", 0) for field in self.fields], np.float64)
 
     def feature_names(self) -> Array:
         return np.array(self.names, dtype=object)

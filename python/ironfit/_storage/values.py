@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
-from sklearn import preprocessing
+from sklearn import model_selection, preprocessing
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
@@ -25,6 +25,16 @@ _FOREIGN = (
     preprocessing.RobustScaler,
     preprocessing.StandardScaler,
 )
+#: What a `cv` parameter may hold.
+_SPLITTERS = (
+    model_selection.GroupKFold,
+    model_selection.KFold,
+    model_selection.LeaveOneOut,
+    model_selection.ShuffleSplit,
+    model_selection.StratifiedKFold,
+    model_selection.StratifiedShuffleSplit,
+    model_selection.TimeSeriesSplit,
+)
 _BIT_GENERATORS = {kind.__name__: kind for kind in (np.random.MT19937, np.random.PCG64)}
 _ARRAY_KINDS = "biufMmSU"
 
@@ -36,15 +46,15 @@ def _classes() -> dict[str, Any]:
     public = [getattr(ironfit, name) for name in ironfit.__all__]
     own = [it for it in public if isinstance(it, type) and issubclass(it, Estimator)]
     return {f"ironfit.{it.__name__}": it for it in own} | {
-        f"sklearn.{it.__name__}": it for it in _FOREIGN
+        f"sklearn.{it.__name__}": it for it in _FOREIGN + _SPLITTERS
     }
 
 
 def _refusal(value: object, where: str) -> TypeError:
     return TypeError(
         f"ironfit.save cannot store the {type(value).__name__} at {where}. It stores ironfit's "
-        "estimators, Pipeline, scikit-learn's scalers and PolynomialFeatures. For anything else "
-        "use skops.io.dump or pickle."
+        "estimators, Pipeline, scikit-learn's scalers, common splitters and PolynomialFeatures. "
+        "For anything else use skops.io.dump or pickle."
     )
 
 
@@ -54,7 +64,7 @@ class Encoder:
         self._names = {kind: name for name, kind in _classes().items()}
 
     def encode_model(self, model: Any, where: str = "model") -> Any:
-        if type(model) not in self._names:
+        if type(model) not in self._names or (where == "model" and type(model) in _SPLITTERS):
             raise _refusal(model, where)
         if isinstance(model, Estimator):
             state = model.__getstate__()

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::data::table::Table;
 use crate::error::{Result, ensure};
 use crate::loss::Link;
+use crate::math::outputs::{first_largest, interleave};
 use crate::runtime::Context;
 use crate::storage::Stored;
-use crate::tree::{TreeSet, first_largest, interleave};
+use crate::tree::TreeSet;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,0 +1,5 @@
+"""Transformers that prepare raw tables."""
+
+from .encoder import TableEncoder
+
+__all__ = ["TableEncoder"]

@@ -1,0 +1,184 @@
+"""Any table as a standardised matrix."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+
+from .. import _core
+from .. import _params as check
+from .._base import Estimator, Fitted
+from .._input import Samples, Schema, open_source, read_weights, weighted_samples
+from .._input.fields import Category, Field, Quantity
+from .._input.scalars import show_scalar
+from .._types import Array, Floats
+
+_DAY = 86_400
+#: In seconds.
+_CYCLES = {"year": 31_556_952, "week": 7 * _DAY, "day": _DAY}
+
+
+def _cycles(
+    field: Field, samples: Samples, position: int, span: float
+) -> dict[str, tuple[int, int]]:
+    """The period and phase of each cycle that a date column goes through twice, and varies in."""
+    if not isinstance(field, Quantity) or field.kind not in ("datetime", "instant"):
+        return {}
+    seconds = samples.table[0][position][slice(None) if samples.rows is None else samples.rows]
+    steps = seconds - np.nanmin(seconds) if span else seconds[:0]
+    steps = steps[~np.isnan(steps)].astype(np.int64)
+    return {
+        name: (period, field.origin % period)
+        for name, period in _CYCLES.items()
+        if span >= 2 * period and (steps % period).any()
+    }
+
+
+class TableEncoder(TransformerMixin, Estimator[_core.EncoderModel]):
+    """Turns any table into the matrix of finite numbers that linear models need.
+
+    Numbers and booleans are standardised, and their gaps get the mean and an indicator. Text and
+    categories are one-hot encoded, with rare levels pooled. A date becomes a standardised trend and
+    a sine and cosine for the year, week and day. An unseen category counts as missing.
+
+    Parameters
+    ----------
+    min_frequency : int, float or "auto", default="auto"
+        Levels in fewer rows than this, or a smaller share of them, are pooled. "auto" is 10 rows
+        or 1%, whichever is less.
+    max_categories : int or None, default=100
+        The most outputs for a column's levels, the pool included.
+    drop : None, "first" or "if_binary", default=None
+        Whether to leave out a column's first level, so that an unpenalised model has one answer.
+    categorical_features : "from_dtype", None, mask or list, default="from_dtype"
+        Further columns to treat as categories, such as numeric codes.
+    n_jobs : int or None, default=None
+
+    Examples
+    --------
+    >>> from ironfit import TableEncoder
+    >>> encoder = TableEncoder().fit([["a", 1.0], ["b", 3.0], ["a", None]])
+    >>> encoder.get_feature_names_out().tolist()
+    ['x0_a', 'x0_b', 'x1', 'x1_missing']
+    >>> encoder.transform([["b", 4.0]]).tolist()
+    [[0.0, 1.0, 2.0, 0.0]]
+    """
+
+    _model_class = _core.EncoderModel
+
+    def __init__(
+        self,
+        *,
+        min_frequency: int | float | str = "auto",
+        max_categories: int | None = 100,
+        drop: str | None = None,
+        categorical_features: Any = "from_dtype",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags
+
+    def _least_weight(self, total: float) -> float:
+        if isinstance(self.min_frequency, str):
+            check.choice("min_frequency", self.min_frequency, ["auto"], ", a count or a share")
+            return min(10, 0.01 * total)
+        if check.is_integer(self.min_frequency):
+            return check.integer("min_frequency", self.min_frequency, 0)
+        return check.real("min_frequency", self.min_frequency, "[0, 1]") * total
+
+    def _one_hot(
+        self, field: Category, weights: Floats, has_gaps: bool, least: float
+    ) -> tuple[tuple[Any, ...], list[str]]:
+        seen = np.flatnonzero(weights)
+        kept = seen[weights[seen] >= least]
+        if len(kept) + 1 == len(seen):
+            # A pool of one level is that level.
+            kept = seen
+        if self.max_categories and len(kept) + (len(kept) < len(seen)) > self.max_categories:
+            kept = np.sort(
+                kept[np.argsort(-weights[kept], kind="stable")[: self.max_categories - 1]]
+            )
+        groups = [(f"_{show_scalar(field.levels[level])}", [level]) for level in kept]
+        if len(kept) < len(seen):
+            groups.append(("_infrequent", np.setdiff1d(seen, kept).tolist()))
+        drops = self.drop == "first" or (self.drop == "if_binary" and len(groups) == 2)
+        if has_gaps:
+            groups.append(("_missing", [*np.flatnonzero(weights == 0), len(weights)]))
+        groups = groups[drops and len(groups) > 1 :]
+        places: list[int | None] = [None] * (len(weights) + 1)
+        for place, (_, levels) in enumerate(groups):
+            for level in levels:
+                places[level] = place
+        return (places, len(groups)), [suffix for suffix, _ in groups]
+
+    def _fit(self, X: Any, sample_weight: Any) -> Samples:
+        check.optional_integer("max_categories", self.max_categories, 1)
+        if self.drop is not None:
+            check.choice("drop", self.drop, ("first", "if_binary"), " or None")
+        source = open_source(X)
+        schema, table = Schema.learn(source, self.categorical_features)
+        samples = weighted_samples(
+            table, np.zeros(source.shape[0]), read_weights(sample_weight, source.shape[0])
+        )
+        total, surveys = _core.survey_columns(samples, schema.levels(), check.jobs(self.n_jobs))
+        least, encodings, suffixes = self._least_weight(total), [], []
+        for position, (field, survey) in enumerate(zip(schema.fields, surveys, strict=True)):
+            missing, mean, deviation, span, weights = survey
+            if isinstance(field, Category):
+                encoding, own = self._one_hot(field, np.array(weights), missing > 0, least)
+            else:
+                cycles, marks = (
+                    _cycles(field, samples, position, span),
+                    0 < missing < total * (1 - 1e-12),
+                )
+                encoding = mean, deviation, list(cycles.values()), marks
+                own = ["", *(f"_{name}_{wave}" for name in cycles for wave in ("sin", "cos"))]
+                own += ["_missing"] * marks
+            encodings.append(encoding)
+            suffixes.append(own)
+        self._state = Fitted(schema, _core.EncoderModel(encodings), None, {"suffixes": suffixes})
+        return samples
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        self._fit(X, sample_weight)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Floats:
+        table = self._fit(X, sample_weight).table
+        return self._fitted.model.transform(table, check.jobs(self.n_jobs))
+
+    def transform(self, X: Any) -> Floats:
+        fitted, table = self._prepare(X)
+        return fitted.model.transform(table, check.jobs(self.n_jobs))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The name of each output. One that would repeat another gets a number."""
+        schema, suffixes = self._fitted.schema, self._fitted.extras["suffixes"]
+        inputs = schema.names if schema.has_text_names else None
+        if input_features is not None:
+            if inputs is not None and list(input_features) != inputs:
+                raise ValueError("input_features is not equal to feature_names_in_.")
+            if len(input_features) != len(suffixes):
+                raise ValueError(
+                    f"input_features should have length equal to the number of features, {len(suffixes)}."
+                )
+            inputs = list(input_features)
+        inputs = inputs or [
+            it if isinstance(it, str) else f"x{it}" for it in map(schema.name, range(len(suffixes)))
+        ]
+        repeats: dict[str, int] = {}
+        for name in (
+            f"{name}{suffix}" for name, own in zip(inputs, suffixes, strict=True) for suffix in own
+        ):
+            unique = name
+            while unique in repeats:
+                repeats[name] += 1
+                unique = f"{name}_{repeats[name]}"
+            repeats[unique] = 1
+        return np.array(list(repeats), dtype=object)

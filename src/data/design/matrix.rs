@@ -1,0 +1,142 @@
+//! A table as the matrix of a linear model: a column of ones, then its columns less a shift.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::dense::DenseShard;
+use super::shard::Shard;
+use super::sparse::SparseShard;
+use crate::data::table::{Number, Rows, Selection, Sparse, Table, Values, with_view};
+use crate::error::{Error, Result};
+use crate::math::vector::padded;
+use crate::runtime::Context;
+
+/// Sums of squares of larger values would overflow, and those of smaller spreads would vanish.
+const LARGEST: f64 = 1e140;
+const LEAST_SPREAD: f64 = 1e-140;
+
+pub struct Matrix<'a> {
+    pub table: &'a Table<'a>,
+    /// What is taken from each column, so that a far-off origin costs no precision.
+    pub shift: Vec<f64>,
+    /// What the first column holds: zero if there is no intercept.
+    pub one: f64,
+    /// The number of columns, padded.
+    pub width: usize,
+    /// For a table that is read as sparse, its shifted values.
+    sparse: Option<(&'a Sparse<'a>, Cow<'a, [f64]>)>,
+    all: OnceLock<Selection>,
+}
+
+/// Whether a table has so many zeros that skipping them pays.
+pub fn is_sparse(table: &Table) -> bool {
+    matches!(table, Table::Sparse(_)) && 5 * table.size() < table.n_rows() * table.n_columns()
+}
+
+impl<'a> Matrix<'a> {
+    /// In a sparse table, only a column that every row in use holds may have a shift.
+    pub fn new(table: &'a Table<'a>, shift: Vec<f64>, one: f64) -> Self {
+        let sparse = match table {
+            Table::Sparse(sparse) if is_sparse(table) => {
+                let values = match &sparse.values {
+                    Values::F64(view) if shift.iter().all(|&it| it == 0.0) => view.as_slice(),
+                    _ => None,
+                };
+                let shifted = || {
+                    with_view!(&sparse.values, view => {
+                        let entries = view.iter().zip(sparse.columns);
+                        entries.map(|(value, &at)| value.to_f64() - shift[at as usize]).collect()
+                    })
+                };
+                Some((sparse, values.map_or_else(shifted, Cow::Borrowed)))
+            }
+            _ => None,
+        };
+        Self { table, width: padded(1 + shift.len()), shift, one, sparse, all: OnceLock::new() }
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        self.sparse.is_some()
+    }
+
+    /// How many values a row holds, on average.
+    pub fn row_size(&self) -> usize {
+        if self.is_sparse() { 1 + self.table.size() / self.table.n_rows() } else { self.width }
+    }
+
+    /// Nanoseconds to multiply a row by coefficients.
+    pub fn row_cost(&self, lanes: usize) -> f64 {
+        let each = if self.is_sparse() { 0.6 } else { 0.15 };
+        3.0 + each * self.row_size() as f64 * (1.0 + lanes as f64 / 6.0)
+    }
+
+    /// How many rows make a block that stays in the cache.
+    pub fn block_rows(&self) -> usize {
+        match self.width {
+            _ if self.is_sparse() => 256,
+            ..=1024 => padded(4096 / self.width).clamp(64, 256),
+            _ => padded(65_536 / self.width).max(8),
+        }
+    }
+
+    pub fn all_columns(&self) -> &Selection {
+        self.all.get_or_init(|| Selection::new((0..self.shift.len()).collect()))
+    }
+
+    /// Visits a part of `rows`, a block at a time, with each block's positions among them.
+    pub fn visit(
+        &self,
+        context: &Context,
+        (rows, part): (&Rows, Range<usize>),
+        block_rows: usize,
+        mut visit: impl FnMut(Range<usize>, &mut dyn Shard) -> Result<()>,
+    ) -> Result<()> {
+        let (width, one, mut dense) = (self.width, self.one, None);
+        for start in part.clone().step_by(block_rows) {
+            context.check()?;
+            let block = start..part.end.min(start + block_rows);
+            let rows = rows.slice(block.clone());
+            if let Some((matrix, values)) = &self.sparse {
+                visit(block, &mut SparseShard { matrix, values, rows, width, one })?;
+            } else {
+                let shard = dense.get_or_insert_with(|| DenseShard::new(width, block.len(), one));
+                shard.load(self.table, self.all_columns(), &rows, &self.shift);
+                visit(block, shard)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails, naming the first column at fault, if these rows hold a value that cannot be used.
+    /// `suspects` are columns of the table.
+    pub fn inspect(&self, rows: &Rows, suspects: Vec<usize>, is_training: bool) -> Result<()> {
+        let selection = Selection::new(suspects);
+        let mut found = vec![(false, 0.0f64); selection.columns().len()];
+        for start in (0..rows.count()).step_by(4096) {
+            let block = rows.slice(start..rows.count().min(start + 4096));
+            self.table.read(&selection, &block, |slot, stretch| {
+                let shift = self.shift[selection.columns()[slot]];
+                for value in stretch.values {
+                    found[slot] =
+                        (found[slot].0 | value.is_nan(), found[slot].1.max((value - shift).abs()));
+                }
+            });
+        }
+        for (&column, (has_gaps, reach)) in selection.columns().iter().zip(found) {
+            let reason = if reach.is_infinite() {
+                return Err(Error::Infinite { column });
+            } else if has_gaps {
+                "contains NaN (missing values), which this model cannot use. \
+                 Fill them in with make_pipeline(TableEncoder(), model)."
+            } else if reach > LARGEST || (is_training && reach > 0.0 && reach < LEAST_SPREAD) {
+                "varies by more than 1e140 or less than 1e-140, beyond what this model can use. \
+                 Rescale it, or use make_pipeline(TableEncoder(), model)."
+            } else {
+                continue;
+            };
+            return Err(Error::Column { column, reason });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+//! A cheap centre for each column: the median of five rows. A constant column becomes exactly zero.
+
+use super::matrix::is_sparse;
+use crate::data::samples::Samples;
+use crate::data::table::{Rows, Selection, Table};
+
+const PROBES: usize = 5;
+
+/// The positions of rows that are evenly spaced by weight.
+pub fn probes(samples: &Samples) -> [usize; PROBES] {
+    let (mut row, mut passed) = (0, 0.0);
+    std::array::from_fn(|probe| {
+        let wanted = samples.weights.total * (probe as f64 + 0.5) / PROBES as f64;
+        if samples.weights.are_equal() {
+            return wanted as usize;
+        }
+        while row + 1 < samples.count() && passed + samples.weights.get(row) <= wanted {
+            passed += samples.weights.get(row);
+            row += 1;
+        }
+        row
+    })
+}
+
+/// The median, or zero if that is not finite.
+pub fn middle([a, b, c, d, e]: [f64; PROBES]) -> f64 {
+    let (low, high) = (a.min(b).max(c.min(d)), a.max(b).min(c.max(d)));
+    let middle = low.min(high).max(low.max(high).min(e));
+    if middle.abs() < 1e140 { middle } else { 0.0 }
+}
+
+pub fn column_shifts(samples: &Samples, probes: [usize; PROBES]) -> Vec<f64> {
+    let table = samples.table;
+    let rows = probes.map(|at| samples.rows.get(at) as u32);
+    let mut shifts = vec![0.0; table.n_columns()];
+    let all = Selection::new((0..shifts.len()).collect());
+    let stays_sparse = is_sparse(table);
+    table.read(&all, &Rows::Listed(&rows), |column, stretch| {
+        if stretch.values.is_empty() {
+            return;
+        }
+        let mut values = [0.0; PROBES];
+        stretch.copy_to(&mut values);
+        let middle = middle(values);
+        if !stays_sparse || values.iter().all(|it| (it - middle).abs() <= 0.1 * middle.abs()) {
+            shifts[column] = middle;
+        }
+    });
+    if let Table::Sparse(sparse) = table
+        && stays_sparse
+    {
+        // A shift would fill in the zeros of a column that has any.
+        for (column, shift) in (0..).zip(&mut shifts).filter(|(_, shift)| **shift != 0.0) {
+            let holds = |at| {
+                sparse.columns[sparse.entries(samples.rows.get(at))].binary_search(&column).is_ok()
+            };
+            *shift = if (0..samples.count()).all(holds) { *shift } else { 0.0 };
+        }
+    }
+    shifts
+}

@@ -1,0 +1,130 @@
+//! A block of sparse rows, read in place.
+
+use fearless_simd::{f64x8, prelude::*};
+
+use super::shard::{Moments, Shard};
+use crate::data::table::{Rows, Sparse};
+use crate::math::simd::vectorized;
+use crate::math::vector::LANES;
+
+pub struct SparseShard<'a> {
+    pub matrix: &'a Sparse<'a>,
+    /// The matrix's values, shifted and in f64.
+    pub values: &'a [f64],
+    pub rows: Rows<'a>,
+    pub width: usize,
+    /// What the first column holds.
+    pub one: f64,
+}
+
+impl SparseShard<'_> {
+    /// A row's columns in the table, and their values.
+    #[inline(always)]
+    fn stored(&self, row: usize) -> (&[i32], &[f64]) {
+        let entries = self.matrix.entries(self.rows.get(row));
+        (&self.matrix.columns[entries.clone()], &self.values[entries])
+    }
+
+    /// A row's columns in the design, and their values.
+    #[inline(always)]
+    fn entries(&self, row: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
+        let (columns, values) = self.stored(row);
+        let stored = columns.iter().zip(values).map(|(&at, &value)| (1 + at as usize, value));
+        std::iter::once((0, self.one)).chain(stored)
+    }
+}
+
+impl Shard for SparseShard<'_> {
+    fn multiply(&self, coefficients: &[f64], lanes: usize, out: &mut Vec<f64>) {
+        out.clear();
+        if lanes == 1 {
+            return out.extend((0..self.rows.count()).map(|row| self.dot_row(row, coefficients)));
+        }
+        out.resize(self.rows.count() * lanes, 0.0);
+        vectorized!(simd => for (row, out) in out.chunks_exact_mut(lanes).enumerate() {
+            let (columns, values) = self.stored(row);
+            for (first, out) in (0..).step_by(LANES).zip(out.chunks_exact_mut(LANES)) {
+                let mut sum = f64x8::from_slice(simd, &coefficients[first..][..LANES]) * self.one;
+                for (&column, &value) in columns.iter().zip(values) {
+                    let theirs = &coefficients[(1 + column as usize) * lanes + first..][..LANES];
+                    sum += f64x8::from_slice(simd, theirs) * value;
+                }
+                sum.store_slice(out);
+            }
+        })
+    }
+
+    fn accumulate(&self, values: &[f64], lanes: usize, out: &mut [f64]) {
+        let rows = values.chunks_exact(lanes).take(self.rows.count()).enumerate();
+        if lanes == 1 {
+            let out = &mut out[..self.width];
+            for (row, factor) in rows.map(|(row, it)| (row, it[0])).filter(|it| it.1 != 0.0) {
+                let (columns, values) = self.stored(row);
+                out[0] += self.one * factor;
+                for (&column, value) in columns.iter().zip(values) {
+                    // SAFETY: `Sparse::new` checked the columns, and the design is wider by one.
+                    *unsafe { out.get_unchecked_mut(1 + column as usize) } += factor * value;
+                }
+            }
+            return;
+        }
+        vectorized!(simd => for (row, factors) in rows {
+            for (column, value) in self.entries(row) {
+                let out = out[column * lanes..][..lanes].chunks_exact_mut(LANES);
+                for (out, factors) in out.zip(factors.chunks_exact(LANES)) {
+                    let sum = f64x8::from_slice(simd, out) + f64x8::from_slice(simd, factors) * value;
+                    sum.store_slice(out);
+                }
+            }
+        })
+    }
+
+    fn add_moments(&self, weights: Option<&[f64]>, out: &mut Moments) {
+        for row in 0..self.rows.count() {
+            let weight = weights.map_or(1.0, |weights| weights[row]);
+            self.entries(row).for_each(|(column, value)| {
+                out.sums[column] += weight * value;
+                out.squares[column] += weight * value * value;
+                if value > out.high[column] {
+                    out.high[column] = value;
+                } else if value < out.low[column] {
+                    out.low[column] = value;
+                }
+            });
+        }
+    }
+
+    fn add_gram(&mut self, weights: Option<&[f64]>, out: &mut [f64]) {
+        for row in 0..self.rows.count() {
+            let weight = weights.map_or(1.0, |weights| weights[row]);
+            let (columns, values) = self.stored(row);
+            // A row's entries are in the order of their columns.
+            for (count, (column, value)) in self.entries(row).enumerate() {
+                let (out, factor) = (&mut out[column * self.width..][..self.width], weight * value);
+                out[0] += factor * self.one;
+                for (&other, value) in columns[..count].iter().zip(values) {
+                    out[1 + other as usize] += factor * value;
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn dot_row(&self, row: usize, vector: &[f64]) -> f64 {
+        let ((columns, values), vector) = (self.stored(row), &vector[..self.width]);
+        // SAFETY: `Sparse::new` checked the columns, and the design is wider by one.
+        let at = |column: i32| unsafe { vector.get_unchecked(1 + column as usize) };
+        let (columns, last_columns) = columns.as_chunks::<4>();
+        let (values, last_values) = values.as_chunks::<4>();
+        let mut sums = [self.one * vector[0], 0.0, 0.0, 0.0];
+        for (columns, values) in columns.iter().zip(values) {
+            (0..4).for_each(|i| sums[i] += at(columns[i]) * values[i]);
+        }
+        last_columns.iter().zip(last_values).for_each(|(&it, value)| sums[0] += at(it) * value);
+        (sums[0] + sums[1]) + (sums[2] + sums[3])
+    }
+
+    fn add_row(&self, row: usize, factor: f64, scales: &[f64], out: &mut [f64]) {
+        self.entries(row).for_each(|(at, value)| out[at] += factor * value * scales[at]);
+    }
+}

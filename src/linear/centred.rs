@@ -1,0 +1,88 @@
+//! A design and its targets about their means, with each row times the root of its weight.
+
+use faer::Mat;
+
+use super::scatter::intercept;
+use crate::data::design::{Design, Moments};
+use crate::error::Result;
+use crate::math::vector::{add_scaled, dot};
+use crate::runtime::{Context, reserve_memory};
+
+pub struct Centred<'a> {
+    pub design: &'a Design<'a>,
+    pub moments: Moments,
+    /// Of the features in the shifted design.
+    pub means: Vec<f64>,
+    pub roots: Vec<f64>,
+}
+
+impl<'a> Centred<'a> {
+    pub fn new(context: &Context, design: &'a Design<'a>) -> Result<Self> {
+        let moments = design.moments(context)?;
+        let means = (1..=design.n_features()).map(|column| moments.mean(column)).collect();
+        let roots = (0..design.n_rows).map(|row| design.weights.get(row).sqrt()).collect();
+        Ok(Self { design, moments, means, roots })
+    }
+
+    pub fn target_mean(&self, target: usize) -> f64 {
+        let design = self.design;
+        design.matrix.one
+            * design.weights.mean((0..design.n_rows).map(|row| design.target(row, target)))
+    }
+
+    pub fn target(&self, target: usize) -> Vec<f64> {
+        let mean = self.target_mean(target);
+        self.roots
+            .iter()
+            .enumerate()
+            .map(|(row, root)| root * (self.design.target(row, target) - mean))
+            .collect()
+    }
+
+    pub fn multiply(&self, context: &Context, coefficients: &[f64]) -> Result<Vec<f64>> {
+        let mut all = vec![0.0; self.design.width()];
+        all[0] = -dot(coefficients, &self.means);
+        all[1..=coefficients.len()].copy_from_slice(coefficients);
+        let mut out = self.design.multiply(context, &all)?;
+        out.iter_mut().zip(&self.roots).for_each(|(out, root)| *out *= root);
+        Ok(out)
+    }
+
+    /// Each feature times `values`.
+    pub fn correlate(&self, context: &Context, values: &[f64]) -> Result<Vec<f64>> {
+        let weighted: Vec<f64> = values.iter().zip(&self.roots).map(|(a, b)| a * b).collect();
+        let sums = self.design.accumulate(context, &weighted)?;
+        let mut out = sums[1..=self.means.len()].to_vec();
+        add_scaled(&mut out, -sums[0], &self.means);
+        Ok(out)
+    }
+
+    /// The transposed matrix, over `spare` further rows of zeros.
+    pub fn transposed(&self, context: &Context, spare: usize) -> Result<Mat<f64>> {
+        let (design, p) = (self.design, self.means.len());
+        reserve_memory(32.0 * design.n_rows as f64 * p as f64, || {
+            format!("Factoring {} by {p} values", design.n_rows)
+        })?;
+        let mut out = Mat::zeros(p + spare, design.n_rows);
+        let (ones, mut values) = (vec![1.0; design.width()], vec![0.0; design.width()]);
+        design.matrix.visit(context, (&design.rows(), 0..design.n_rows), 8, |block, shard| {
+            for (at, row) in block.enumerate() {
+                values.fill(0.0);
+                shard.add_row(at, 1.0, &ones, &mut values);
+                for ((out, value), mean) in
+                    out.col_as_slice_mut(row).iter_mut().zip(&values[1..]).zip(&self.means)
+                {
+                    *out = self.roots[row] * (value - mean);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(out)
+    }
+
+    /// The intercept, then the coefficients.
+    pub fn row(&self, target: usize, coefficients: &[f64]) -> Vec<f64> {
+        let means = (&self.means[..], self.target_mean(target));
+        [&[intercept(self.design, target, means, coefficients)], coefficients].concat()
+    }
+}

@@ -1,0 +1,243 @@
+//! Logistic regression and the linear SVM: smooth losses of a class.
+
+use rand::RngExt;
+
+use super::curvature::Hessian;
+use super::kinked;
+use super::lasso::Fold;
+use super::objective::{Risk, RowLoss};
+use super::stochastic::Progress;
+use crate::data::design::{Design, Moments, Pass, lanes};
+use crate::data::shard::Gathered;
+use crate::error::Result;
+use crate::loss::{Loss, Penalty};
+use crate::math::vector::scale;
+use crate::optim::smooth::{Curvature, Detail, Method, Objective, minimise};
+use crate::optim::{Limits, Outcome};
+use crate::runtime::{Context, random, reserve_memory};
+
+/// A first guess comes from one row in this many.
+const THINNING: usize = 8;
+
+#[derive(Clone, Copy)]
+pub struct Params {
+    pub method: Method,
+    pub limits: Limits,
+}
+
+#[derive(Default)]
+pub struct Classifier {
+    pub rows: Vec<f64>,
+    pub outcome: Outcome,
+    /// Whether some direction parts classes without a mistake, so that no maximum likelihood exists.
+    pub is_separated: bool,
+    /// For an unpenalised fit of moderate size, the Hessian over the shifted columns and outputs.
+    pub information: Vec<f64>,
+    /// The sum of the loss that goes with it.
+    pub loss: f64,
+    /// Lets further rows move the fit no more than their share.
+    pub progress: Progress,
+}
+
+pub fn logistic_loss(n_classes: usize) -> Loss {
+    if n_classes == 2 { Loss::Logistic } else { Loss::Softmax { classes: n_classes } }
+}
+
+/// Refuses more coefficients than the optimiser's vectors have room for.
+pub fn reserve(design: &Design, outputs: usize) -> Result<()> {
+    let floats = (30 * design.width() + 1024) as f64 * lanes(outputs) as f64;
+    reserve_memory(8.0 * floats, || format!("A model of {outputs} classes"))
+}
+
+/// The best intercepts, with every other coefficient zero.
+fn baseline(design: &Design, loss: Loss) -> Vec<f64> {
+    let mut x = vec![0.0; design.width() * lanes(loss.outputs())];
+    if design.has_intercept() {
+        // A class may be absent from a fold.
+        let intercepts = loss.baseline(&design.targets, &design.weights);
+        x.iter_mut().zip(intercepts).for_each(|(out, it)| *out = it.clamp(-30.0, 30.0));
+    }
+    x
+}
+
+/// A start and its curvature. On many rows, both come from a fit to a few of them.
+fn first_guess(
+    context: &Context,
+    risk: &Risk,
+    (loss, moments): (Loss, &Moments),
+    method: Method,
+) -> Result<(Vec<f64>, Option<Hessian>)> {
+    let (design, count) = (risk.design, risk.design.n_rows / THINNING);
+    let is_tall = count >= 1_000.max(15 * design.width() * loss.outputs());
+    if method != Method::Adaptive || !is_tall {
+        return Ok((baseline(design, loss), None));
+    }
+    let random = &mut random::stream(0, &[count as u64]);
+    let pick = |group: usize| (group * THINNING + random.random_range(0..THINNING)) as u32;
+    let few = design.subset(&(0..count).map(pick).collect::<Vec<_>>());
+    let mut small = Risk { design: &few, ..risk.clone() };
+    small.scale *= design.weights.total / few.weights.total;
+    // The curvature of about one more row, for the sake of rare columns that the few lack.
+    for (column, l2) in small.l2.iter_mut().enumerate().skip(1) {
+        *l2 += 0.05 * small.scale * moments.reach(column).powi(2);
+    }
+    let start = first_guess(context, &small, (loss, moments), method)?;
+    let found = minimise(context, &small, start, method, Limits::new(0.02, 30))?;
+    Ok((found.x, Some(found.curvature)))
+}
+
+/// The softmax does not change when a column's coefficients all move together. This makes them sum
+/// to zero, in the columns where the penalty leaves that free.
+pub fn centre_classes(rows: &mut [f64], outputs: usize, penalty: Penalty) {
+    let size = rows.len() / outputs;
+    let free = if outputs == 1 {
+        0
+    } else if penalty.l1 > 0.0 {
+        1
+    } else {
+        size
+    };
+    for column in 0..free {
+        let mean = rows[column..].iter().step_by(size).sum::<f64>() / outputs as f64;
+        rows[column..].iter_mut().step_by(size).for_each(|it| *it -= mean);
+    }
+}
+
+/// Whether a direction widens some row's margin by `least`, and narrows none.
+fn separates(
+    context: &Context,
+    design: &Design,
+    direction: &[f64],
+    outputs: usize,
+    least: f64,
+) -> Result<bool> {
+    let lanes = lanes(outputs);
+    let pass = Pass { answer_size: 0, ..design.linear_pass(lanes) };
+    let ranges = design.sweep(context, pass, Gathered::default, |ranges, raw, block, shard| {
+        shard.multiply(direction, lanes, raw);
+        let mut range = (0.0f64, 0.0f64);
+        for (raw, &class) in raw.chunks_exact(lanes).zip(&design.targets[block]) {
+            let scores = if outputs == 1 { &[0.0, raw[0]] } else { &raw[..outputs] };
+            for margin in scores.iter().map(|other| scores[class as usize] - other) {
+                range = (range.0.min(margin), range.1.max(margin));
+            }
+        }
+        ranges.0.push(range);
+    })?;
+    let (low, high) =
+        ranges.0.into_iter().fold((0.0f64, 0.0f64), |a, b| (a.0.min(b.0), a.1.max(b.1)));
+    Ok(high >= least && low >= -1e-3 * high.min(1.0))
+}
+
+/// Minimises the weighted sum of the loss plus the penalty, from `start` if there is one.
+pub fn fit(
+    context: &Context,
+    design: &Design,
+    (loss, penalty): (Loss, Penalty),
+    params: Params,
+    start: Option<&[f64]>,
+) -> Result<Classifier> {
+    let outputs = loss.outputs();
+    reserve(design, outputs)?;
+    let moments = design.moments(context)?;
+    let risk = Risk::new(design, RowLoss::Plain(loss), penalty.times(1.0 / design.weights.unit));
+    let start = match start {
+        Some(rows) => (design.shifted(rows), None),
+        None => first_guess(context, &risk, (loss, &moments), params.method)?,
+    };
+    let found = minimise(context, &risk, start, params.method, params.limits)?;
+    let mut fitted = Classifier {
+        rows: design.unshift(&found.x, outputs),
+        outcome: found.outcome,
+        ..Default::default()
+    };
+    centre_classes(&mut fitted.rows, outputs, penalty);
+    fitted.progress = Progress::after(design, &moments, outputs);
+    if penalty.is_none() {
+        fitted.is_separated = separates(context, design, &found.x, outputs, 1.0)?;
+        if !fitted.is_separated && risk.curvature_cost(Detail::Full) <= 200.0 {
+            // At a true minimum Newton's step is tiny. Towards infinity it adds one to a margin.
+            let hessian = risk.curvature(context, &found.x, Detail::Full)?;
+            let (value, mut step) = risk.evaluate(context, &found.x)?;
+            fitted.loss = value * design.weights.unit;
+            hessian.solve(&mut step);
+            scale(&mut step, -1.0);
+            fitted.is_separated = separates(context, design, &step, outputs, 0.3)?;
+            if let Hessian::Full { matrix, .. } = hessian {
+                fitted.information = matrix;
+                scale(&mut fitted.information, design.weights.unit);
+            }
+        }
+    }
+    Ok(fitted)
+}
+
+/// A fit for one penalty of a path, with its mean loss on the held-out rows.
+pub type Trial = (Classifier, f64);
+
+/// Fits each fold along each path of penalties, every fit from the one before.
+pub fn cross_validate(
+    context: &Context,
+    design: &Design,
+    (loss, paths): (Loss, &[Vec<Penalty>]),
+    folds: &[Fold],
+    params: Params,
+) -> Result<Vec<Trial>> {
+    let (outputs, count) = (loss.outputs(), folds.len() * paths.len());
+    reserve(design, outputs * (1 + count * paths[0].len() / 15))?;
+    design.moments(context)?;
+    let trials = context.map(0..count, usize::MAX / 2, |task| {
+        Limits { max_iterations: count, ..params.limits }.begin(context, task)?;
+        let fold = &folds[task / paths.len()];
+        let (train, test) = (design.subset(fold.train), design.subset(fold.test));
+        let held = Risk::new(&test, RowLoss::Plain(loss), Penalty::default());
+        let (mut x, mut trials) = (baseline(&train, loss), Vec::new());
+        for &penalty in &paths[task % paths.len()] {
+            let risk =
+                Risk::new(&train, RowLoss::Plain(loss), penalty.times(1.0 / design.weights.unit));
+            let found = minimise(context, &risk, (x, None), params.method, params.limits.quiet())?;
+            x = found.x;
+            let mut rows = design.unshift(&x, outputs);
+            centre_classes(&mut rows, outputs, penalty);
+            let fitted = Classifier { rows, outcome: found.outcome, ..Default::default() };
+            trials.push((fitted, held.evaluate(context, &x)?.0 / test.weights.total));
+        }
+        Ok(trials)
+    })?;
+    Ok(trials.into_iter().flatten().collect())
+}
+
+/// One SVM for two classes, or one for each class against the rest.
+pub fn fit_svm(
+    context: &Context,
+    design: &Design,
+    (n_classes, is_squared): (usize, bool),
+    penalty: Penalty,
+    limits: Limits,
+) -> Result<Classifier> {
+    reserve(design, n_classes)?;
+    let moments = design.moments(context)?;
+    let classes = if n_classes == 2 { 1..2 } else { 0..n_classes };
+    let penalty = penalty.times(1.0 / design.weights.unit);
+    let limits = if n_classes == 2 { limits } else { limits.quiet() };
+    let fits = context.map(classes, usize::MAX / 2, |class| {
+        let mut design = design.clone();
+        design.targets = design.targets.iter().map(|&it| f64::from(it == class as f64)).collect();
+        let (x, outcome) = if is_squared {
+            let (loss, method) = (Loss::SquaredHinge, Method::Adaptive);
+            let risk = Risk::new(&design, RowLoss::Plain(loss), penalty);
+            let start = first_guess(context, &risk, (loss, &moments), method)?;
+            let found = minimise(context, &risk, start, method, limits)?;
+            (found.x, found.outcome)
+        } else {
+            kinked::solve(context, (&design, &moments), kinked::hinges(&design), penalty, limits)?
+        };
+        Ok((design.unshift(&x, 1), outcome))
+    })?;
+    let outcome = fits.iter().map(|it| it.1).fold(Outcome::default(), Outcome::worst);
+    Ok(Classifier {
+        rows: fits.into_iter().flat_map(|it| it.0).collect(),
+        outcome,
+        ..Default::default()
+    })
+}

@@ -1,0 +1,217 @@
+//! The Hessian of a [`Risk`], in as much detail as the optimiser pays for.
+
+use faer::MatRef;
+
+use super::objective::{Derivatives, Risk};
+use crate::data::design::Moments;
+use crate::error::Result;
+use crate::loss::Penalty;
+use crate::math::dense::{DampedInverse, mirror};
+use crate::math::simd::sum;
+use crate::math::vector::{Aligned, add_scaled, dot, reciprocal, scale};
+use crate::optim::Limits;
+use crate::optim::coordinate::{Descent, GramQuadratic, Terms};
+use crate::optim::smooth::{Curvature, Detail, Point};
+use crate::runtime::Context;
+
+pub enum Hessian {
+    /// The diagonal after the columns are centred, which parts them from the intercept.
+    Diagonal { means: Vec<f64>, inverse: Vec<f64> },
+    /// The mean of the outputs' own blocks.
+    Block(DampedInverse),
+    /// Over the coefficients without their padding: output `k` of column `j` is `j · outputs + k`.
+    Full { matrix: Vec<f64>, size: usize, outputs: usize, inverse: DampedInverse },
+}
+
+impl Derivatives {
+    /// Each row's curvature, averaged over the outputs.
+    fn mean_hessians(&mut self, n_rows: usize) -> &[f64] {
+        let (first, others) = self.hessians.split_at_mut(n_rows);
+        others.chunks_exact(n_rows).for_each(|other| add_scaled(first, 1.0, other));
+        scale(first, n_rows as f64 / (n_rows + others.len()) as f64);
+        first
+    }
+}
+
+impl Hessian {
+    pub fn new(context: &Context, risk: &Risk, x: &[f64], detail: Detail) -> Result<Self> {
+        match detail {
+            Detail::Diagonal => Self::diagonal(context, risk, x),
+            Detail::Block => Self::block(context, risk, x),
+            Detail::Full => Self::full(context, risk, x),
+        }
+    }
+
+    fn diagonal(context: &Context, risk: &Risk, x: &[f64]) -> Result<Self> {
+        let (design, width) = (risk.design, risk.design.width());
+        let pass = crate::data::design::Pass {
+            answer_size: 4 * width,
+            ..design.linear_pass(risk.lanes())
+        };
+        let start = || (Moments::new(width), 0.0);
+        let (moments, total) =
+            design.sweep(context, pass, start, |sums, rows: &mut Derivatives, block, shard| {
+                risk.differentiate((block.clone(), shard), x, rows);
+                let hessians = rows.mean_hessians(block.len());
+                sums.1 += sum(hessians);
+                shard.add_moments(Some(hessians), &mut sums.0);
+            })?;
+        // A column whose rows have no curvature left would take steps without bound.
+        let usual = risk.scale * total.max(1e-9) / design.weights.total;
+        let least = |j: usize| 0.1 * usual * moments.reach(j).powi(2);
+        let inverse =
+            (0..width).map(|j| reciprocal(risk.scale * moments.spread(j) + least(j) + risk.l2[j]));
+        Ok(Self::Diagonal {
+            means: (0..width).map(|j| moments.mean(j)).collect(),
+            inverse: inverse.collect(),
+        })
+    }
+
+    fn block(context: &Context, risk: &Risk, x: &[f64]) -> Result<Self> {
+        let (design, width) = (risk.design, risk.design.width());
+        let start = || Aligned::zeros(width * width);
+        let mut gram = design.sweep(
+            context,
+            design.gram_pass(1),
+            start,
+            |gram, rows: &mut Derivatives, block, shard| {
+                risk.differentiate((block.clone(), shard), x, rows);
+                shard.add_gram(Some(rows.mean_hessians(block.len())), gram);
+            },
+        )?;
+        scale(&mut gram, risk.scale);
+        risk.l2.iter().enumerate().for_each(|(j, l2)| gram[j * width + j] += l2);
+        mirror(&mut gram, width);
+        Ok(Self::Block(DampedInverse::new(
+            context,
+            MatRef::from_column_major_slice(&gram, width, width),
+        )?))
+    }
+
+    fn full(context: &Context, risk: &Risk, x: &[f64]) -> Result<Self> {
+        let (design, width, outputs) = (risk.design, risk.design.width(), risk.outputs());
+        let (columns, count) = (1 + design.n_features(), outputs * (outputs + 1) / 2);
+        let size = columns * outputs;
+        crate::runtime::reserve_memory(32.0 * (size as f64).powi(2), || {
+            format!("Newton's method on {size} coefficients")
+        })?;
+        let pairs = || (0..outputs).flat_map(|k| (0..=k).map(move |l| (k, l)));
+        let start = || Aligned::zeros(count * width * width);
+        let grams = design.sweep(
+            context,
+            design.gram_pass(count),
+            start,
+            |grams, rows: &mut Derivatives, block, shard| {
+                let n = block.len();
+                risk.differentiate((block.clone(), shard), x, rows);
+                let mut weights = vec![0.0; if outputs > 1 { n } else { 0 }];
+                if outputs > 1 {
+                    // From the gradients of the softmax to its probabilities.
+                    for (at, &class) in design.targets[block.clone()].iter().enumerate() {
+                        rows.plain_gradients[class as usize * n + at] += 1.0;
+                    }
+                }
+                for ((k, l), gram) in pairs().zip(grams.chunks_exact_mut(width * width)) {
+                    if k == l {
+                        shard.add_gram(Some(&rows.hessians[k * n..][..n]), gram);
+                        continue;
+                    }
+                    let chances =
+                        rows.plain_gradients[k * n..].iter().zip(&rows.plain_gradients[l * n..]);
+                    for ((out, (first, second)), row) in
+                        weights.iter_mut().zip(chances).zip(block.clone())
+                    {
+                        *out = -first * second * design.weights.get(row);
+                    }
+                    shard.add_gram(Some(&weights), gram);
+                }
+            },
+        )?;
+        let mut matrix = vec![0.0; size * size];
+        for ((k, l), gram) in pairs().zip(grams.chunks_exact(width * width)) {
+            for i in 0..columns {
+                for j in 0..=i {
+                    let value = risk.scale * gram[i * width + j]
+                        + if (i, k) == (j, l) { risk.l2[i] } else { 0.0 };
+                    matrix[(i * outputs + k) * size + j * outputs + l] = value;
+                    matrix[(i * outputs + l) * size + j * outputs + k] = value;
+                }
+            }
+        }
+        mirror(&mut matrix, size);
+        let inverse =
+            DampedInverse::new(context, MatRef::from_column_major_slice(&matrix, size, size))?;
+        Ok(Self::Full { matrix, size, outputs, inverse })
+    }
+}
+
+/// Where each coefficient of a full Hessian stands among the padded ones.
+fn places(size: usize, outputs: usize) -> impl Iterator<Item = usize> + Clone {
+    let lanes = crate::data::design::lanes(outputs);
+    (0..size).map(move |at| at / outputs * lanes + at % outputs)
+}
+
+impl Curvature for Hessian {
+    fn detail(&self) -> Detail {
+        match self {
+            Self::Diagonal { .. } => Detail::Diagonal,
+            Self::Block(_) => Detail::Block,
+            Self::Full { .. } => Detail::Full,
+        }
+    }
+
+    fn solve(&self, values: &mut [f64]) {
+        match self {
+            Self::Diagonal { means, inverse } if values.len() == means.len() => {
+                add_scaled(values, -values[0], means);
+                values.iter_mut().zip(inverse).for_each(|(value, inverse)| *value *= inverse);
+                values[0] -= dot(means, values);
+            }
+            Self::Diagonal { means, inverse } => {
+                let lanes = values.len() / means.len();
+                let (first, rest) = values.split_at_mut(lanes);
+                let pulls = first.to_vec();
+                scale(first, inverse[0]);
+                for ((row, mean), inverse) in
+                    rest.chunks_exact_mut(lanes).zip(&means[1..]).zip(&inverse[1..])
+                {
+                    for ((value, first), pull) in row.iter_mut().zip(&mut *first).zip(&pulls) {
+                        *value = (*value - mean * pull) * inverse;
+                        *first -= mean * *value;
+                    }
+                }
+            }
+            Self::Block(inverse) => inverse.solve(values),
+            Self::Full { size, outputs, inverse, .. } => {
+                let mut own: Vec<f64> = places(*size, *outputs).map(|at| values[at]).collect();
+                inverse.solve(&mut own);
+                places(*size, *outputs).zip(own).for_each(|(at, value)| values[at] = value);
+            }
+        }
+    }
+
+    fn proximal_step(&self, context: &Context, at: &Point, l1: &[f64]) -> Result<Vec<f64>> {
+        let Self::Full { matrix, size, outputs, .. } = self else {
+            unreachable!("it needs full detail")
+        };
+        let own = |values: &[f64]| places(*size, *outputs).map(|it| values[it]).collect::<Vec<_>>();
+        let mut correlations = own(&at.gradient);
+        scale(&mut correlations, -1.0);
+        let target_squares = 2.0 * at.value;
+        let mut quadratic =
+            GramQuadratic { gram: matrix, correlations, residual_squares: target_squares };
+        let terms = Terms {
+            penalty: Penalty::elastic(1.0, 1.0),
+            factors: &own(l1),
+            positive: false,
+            target_squares,
+        };
+        let (mut descent, all): (_, Vec<usize>) = (Descent::new(own(&at.x)), (0..*size).collect());
+        descent.solve(context, &mut quadratic, &all, &terms, Limits::new(1e-10, 200))?;
+        let mut step = vec![0.0; at.x.len()];
+        places(*size, *outputs)
+            .zip(descent.coefficients)
+            .for_each(|(it, new)| step[it] = new - at.x[it]);
+        Ok(step)
+    }
+}

@@ -1,0 +1,228 @@
+//! The pseudo-inverse of XᵀX + αI, with a measure of how many digits it costs.
+//!
+//! Columns are scaled to one length first, so that rank and conditioning do not depend on units.
+
+use faer::{ColRef, Mat, MatRef};
+
+use super::Solver;
+use crate::data::design::{Design, lanes};
+use crate::error::Result;
+use crate::linear::scatter::Scatter;
+use crate::math::cholesky::GrowingCholesky;
+use crate::math::dense::{self, DampedInverse};
+use crate::math::vector::{dot, reciprocal};
+use crate::runtime::Context;
+
+/// In a matrix of unit columns, a direction shorter than this is rounding.
+const RANK_CUT: f64 = 1e-13;
+/// The same for squared lengths in a matrix of sums.
+const SUMS_CUT: f64 = 1e-11;
+/// Beyond this amplification, refining the normal equations is slow or unsure.
+const MAX_AMPLIFICATION: f64 = 1e10;
+
+pub struct Factor {
+    /// T, with TTᵀ the pseudo-inverse.
+    pub inverse_root: Mat<f64>,
+    /// The largest variance inflation factor, which multiplies the rounding of the sums.
+    pub amplification: f64,
+    pub solver: Solver,
+    /// Combinations of the columns that are taken to be zero, each of about one column's length.
+    null: Mat<f64>,
+}
+
+/// A triangular factor of some columns, and the other columns in its terms.
+pub struct Staircase {
+    pub upper: Mat<f64>,
+    pub beside: Mat<f64>,
+    /// The columns of `upper`, then those of `beside`.
+    pub order: Vec<usize>,
+}
+
+impl Staircase {
+    /// Factors the scaled sums of `columns`, passing over those that add no more than `cut`.
+    pub fn of_sums(
+        context: &Context,
+        entry: impl Fn(usize, usize) -> f64,
+        columns: &[usize],
+        cut: f64,
+    ) -> Result<Self> {
+        let (mut factor, mut kept, mut passed) =
+            (GrowingCholesky::default(), Vec::new(), Vec::new());
+        for &j in columns {
+            context.check()?;
+            let mut row = kept.iter().map(|&(i, _)| entry(j, i)).collect();
+            if factor.push(&mut row, entry(j, j), cut) { &mut kept } else { &mut passed }
+                .push((j, row));
+        }
+        let rank = kept.len();
+        let matrix = |rows: &[(usize, Vec<f64>)]| {
+            Mat::from_fn(rank, rows.len(), |i, j| rows[j].1.get(i).copied().unwrap_or(0.0))
+        };
+        let order = kept.iter().chain(&passed).map(|it| it.0).collect();
+        Ok(Self { upper: matrix(&kept), beside: matrix(&passed), order })
+    }
+}
+
+fn row_squares(matrix: &Mat<f64>) -> Vec<f64> {
+    let mut squares = vec![0.0; matrix.nrows()];
+    for j in 0..matrix.ncols() {
+        squares.iter_mut().zip(matrix.col_as_slice(j)).for_each(|(sum, it)| *sum += it * it);
+    }
+    squares
+}
+
+impl Factor {
+    /// None if the sums are too ill-conditioned. `sizes` has each column's length before any shift,
+    /// to which the rounding of the caller's values is proportional.
+    pub fn of_sums(
+        context: &Context,
+        scatter: &Scatter,
+        sizes: &[f64],
+        alpha: f64,
+    ) -> Result<Option<Self>> {
+        let (p, gram) = (sizes.len(), &scatter.gram);
+        let live: Vec<usize> = (0..p).filter(|&j| gram[j * p + j] > 0.0).collect();
+        let scales: Vec<f64> =
+            (0..p).map(|j| reciprocal((scatter.norms[j].powi(2) + alpha).sqrt())).collect();
+        let entry = |i: usize, j: usize| {
+            (gram[i * p + j] + if i == j { alpha } else { 0.0 }) * scales[i] * scales[j]
+        };
+        let scaled = Mat::from_fn(live.len(), live.len(), |i, j| entry(live[j], live[i]));
+        let is_firm =
+            |lower: MatRef<f64>| (0..live.len()).all(|i| lower[(i, i)].powi(2) > SUMS_CUT);
+        let stairs = match dense::cholesky(context, scaled)?.filter(|it| is_firm(it.L())) {
+            Some(factor) => Staircase {
+                upper: factor.L().transpose().to_owned(),
+                beside: Mat::zeros(live.len(), 0),
+                order: live,
+            },
+            None => Staircase::of_sums(context, entry, &live, SUMS_CUT)?,
+        };
+        let factor = Self::new(context, stairs, &scales, Solver::Cholesky)?;
+        let noise = row_squares(&factor.inverse_root)
+            .into_iter()
+            .zip(sizes)
+            .map(|(it, size)| it.sqrt() * size);
+        let limit = if factor.null.ncols() == 0 { MAX_AMPLIFICATION } else { 1e7 };
+        let is_sound =
+            factor.amplification <= limit && noise.fold(0.0, f64::max) <= 10.0 / RANK_CUT;
+        Ok(is_sound.then_some(factor))
+    }
+
+    /// From any R with RᵀR = XᵀX. The SVD settles the rank if pivoting finds that it is short.
+    pub fn of_root(
+        context: &Context,
+        root: MatRef<f64>,
+        sizes: &[f64],
+        alpha: f64,
+        solver: Solver,
+    ) -> Result<Self> {
+        let (n_rows, p) = (root.nrows(), sizes.len());
+        let length = |j: usize| root.col(j).norm_l2().hypot(alpha.sqrt()) + 0.01 * sizes[j];
+        let scales: Vec<f64> = (0..p).map(|j| reciprocal(length(j))).collect();
+        let live: Vec<usize> =
+            (0..p).filter(|&j| root.col(j).norm_l2() * scales[j] > RANK_CUT * 1e-3).collect();
+        let height = n_rows + if alpha > 0.0 { live.len() } else { 0 };
+        let scaled = Mat::from_fn(height, live.len(), |i, j| match i.checked_sub(n_rows) {
+            None => root[(i, live[j])] * scales[live[j]],
+            Some(i) => f64::from(i == j) * alpha.sqrt() * scales[live[j]],
+        });
+        let mut stairs = Staircase { upper: Mat::new(), beside: Mat::new(), order: Vec::new() };
+        if height == 0 || live.is_empty() {
+            return Self::new(context, stairs, &scales, Solver::Qr);
+        }
+        let (mut upper, mut order) = dense::pivoted_triangle(context, scaled.clone())?;
+        let is_short = upper.nrows() < live.len()
+            || (0..live.len()).any(|i| upper[(i, i)].abs() < 10.0 * RANK_CUT);
+        let mut rank = live.len();
+        let solver = if is_short || solver == Solver::Svd { Solver::Svd } else { Solver::Qr };
+        if solver == Solver::Svd {
+            let (_, values, right) = dense::singular(context, scaled)?;
+            rank = values.iter().filter(|&&it| it > RANK_CUT).count();
+            if rank == 0 {
+                return Self::new(context, stairs, &scales, solver);
+            }
+            let kept = Mat::from_fn(rank, live.len(), |i, j| values[i] * right[(j, i)]);
+            (upper, order) = dense::pivoted_triangle(context, kept)?;
+        }
+        stairs.order = order.into_iter().map(|at| live[at]).collect();
+        (stairs.upper, stairs.beside) =
+            (upper.get(..rank, ..rank).to_owned(), upper.get(..rank, rank..).to_owned());
+        Self::new(context, stairs, &scales, solver)
+    }
+
+    fn new(context: &Context, stairs: Staircase, scales: &[f64], solver: Solver) -> Result<Self> {
+        let (p, rank, nullity) = (scales.len(), stairs.upper.nrows(), stairs.beside.ncols());
+        let inverse = dense::invert_upper(context, stairs.upper)?;
+        let amplification = row_squares(&inverse).into_iter().fold(1.0, f64::max);
+        let spread = |from: &Mat<f64>| {
+            let mut out = Mat::zeros(p, from.ncols());
+            for j in 0..from.ncols() {
+                let (out, from) = (out.col_as_slice_mut(j), from.col_as_slice(j));
+                stairs.order.iter().zip(from).for_each(|(&at, value)| out[at] = value * scales[at]);
+            }
+            out
+        };
+        let (mut inverse_root, mut null) = (spread(&inverse), Mat::zeros(p, 0));
+        if nullity > 0 {
+            // Rounding in a column of another unit would pass for a real part of the combination.
+            let noise = (1e-14 * amplification).min(1e-9);
+            let parts = dense::product(context, inverse.as_ref(), stairs.beside.as_ref())?;
+            null =
+                spread(&Mat::from_fn(rank + nullity, nullity, |i, j| match i.checked_sub(rank) {
+                    None if parts[(i, j)].abs() > noise => -parts[(i, j)],
+                    own => f64::from(own == Some(j)),
+                }));
+            // Moving only along these combinations leaves the fit as it is, whatever the rounding.
+            let overlaps = dense::product(context, null.transpose(), null.as_ref())?;
+            let solver = DampedInverse::new(context, overlaps.as_ref())?;
+            for _ in 0..2 {
+                let mut shares = dense::product(context, null.transpose(), inverse_root.as_ref())?;
+                solver.solve_columns(&mut shares);
+                inverse_root -= dense::product(context, null.as_ref(), shares.as_ref())?;
+            }
+        }
+        Ok(Self { inverse_root, amplification, solver, null })
+    }
+
+    /// The pseudo-inverse times `gradient`, and the length of the change in the fit.
+    pub fn solve(&self, gradient: &[f64]) -> (Vec<f64>, f64) {
+        let turned = self.inverse_root.transpose() * ColRef::from_slice(gradient);
+        ((&self.inverse_root * &turned).iter().copied().collect(), turned.norm_l2())
+    }
+
+    /// The share of an error that survives one step of refinement.
+    pub fn contraction(&self) -> f64 {
+        let is_summed = self.solver == Solver::Cholesky;
+        1e-14 * if is_summed { self.amplification } else { self.amplification.sqrt() }
+    }
+
+    /// Whether the combinations that are zero in the sums are so in the rows, which tell twice as
+    /// many digits.
+    pub fn holds_for(&self, context: &Context, design: &Design, means: &[f64]) -> Result<bool> {
+        let (nullity, lanes) = (self.null.ncols(), lanes(self.null.ncols()));
+        if nullity == 0 {
+            return Ok(true);
+        }
+        let mut packed = vec![0.0; design.width() * lanes];
+        for k in 0..nullity {
+            let vector = self.null.col_as_slice(k);
+            packed[k] = -dot(vector, means);
+            (1..).zip(vector).for_each(|(column, &it)| packed[column * lanes + k] = it);
+        }
+        let pass = crate::data::design::Pass { answer_size: lanes, ..design.linear_pass(lanes) };
+        let squares = design.sweep(
+            context,
+            pass,
+            || vec![0.0; lanes],
+            |squares, raw, block, shard| {
+                shard.multiply(&packed, lanes, raw);
+                for (raw, row) in raw.chunks_exact(lanes).zip(block) {
+                    let weight = design.weights.get(row);
+                    squares.iter_mut().zip(raw).for_each(|(sum, it)| *sum += weight * it * it);
+                }
+            },
+        )?;
+        Ok(squares.iter().all(|&it| it <= 100.0 * RANK_CUT * RANK_CUT * self.amplification))
+    }
+}

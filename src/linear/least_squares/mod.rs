@@ -1,0 +1,194 @@
+//! Least squares and ridge regression, by the cheapest method that conditioning allows.
+//!
+//! The normal equations come first. Where they would lose digits, their answer is refined against
+//! the rows in extended precision, and where they cannot be trusted at all, QR or the SVD takes
+//! their place. Dependent columns get the answer of least norm.
+
+mod factor;
+mod iterative;
+mod leave_one_out;
+mod memory;
+mod refine;
+mod wide;
+
+use factor::Factor;
+pub use leave_one_out::{LeftOut, leave_one_out};
+pub use memory::Memory;
+
+use super::lasso::{self, Problem};
+use super::scatter::{Scatter, intercept};
+use crate::data::design::Design;
+use crate::error::Result;
+use crate::loss::Penalty;
+use crate::optim::{Limits, Outcome};
+use crate::runtime::{Context, reserve_memory};
+
+/// A sparse table with more columns than this is solved by conjugate gradients.
+const MAX_SPARSE_FACTORED: usize = 2_000;
+/// Up to this many values, refinement is too quick to be worth skipping.
+const FEW_VALUES: usize = 200_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Solver {
+    #[default]
+    Auto,
+    Cholesky,
+    Qr,
+    Svd,
+    /// Conjugate gradients.
+    Descent,
+    /// Coordinate descent, for coefficients that may not be negative.
+    Positive,
+}
+
+pub struct Params<'a> {
+    /// The weight of ‖β‖² for each target.
+    pub alphas: &'a [f64],
+    pub solver: Solver,
+    pub limits: Limits,
+}
+
+#[derive(Default)]
+pub struct Solution {
+    pub rows: Vec<f64>,
+    /// The method that gave the answer.
+    pub solver: Solver,
+    pub rank: Option<usize>,
+    /// For each target, in the caller's unit of weight, if known.
+    pub residual_squares: Vec<f64>,
+    pub outcome: Outcome,
+    pub memory: Option<Memory>,
+}
+
+fn is_wide(design: &Design) -> bool {
+    design.n_features() >= design.n_rows.max(200)
+}
+
+fn reserve(design: &Design) -> Result<()> {
+    let size = (design.n_features() + design.n_targets) as f64;
+    reserve_memory(64.0 * size * size, || format!("Factoring {} columns", design.n_features()))
+}
+
+pub fn fit(context: &Context, design: &Design, params: &Params) -> Result<Solution> {
+    let is_vast = design.matrix.is_sparse()
+        && design.n_features() > MAX_SPARSE_FACTORED
+        && design.n_features() * design.n_rows > wide::MAX_DENSIFIED;
+    let alphas: Vec<f64> = params.alphas.iter().map(|it| it / design.weights.unit).collect();
+    let params = &Params { alphas: &alphas, ..*params };
+    match params.solver {
+        Solver::Positive if is_vast || is_wide(design) => {
+            positive(context, design, &Problem::new(context, design)?, params)
+        }
+        Solver::Descent => iterative::fit(context, design, params),
+        Solver::Auto if is_vast => iterative::fit(context, design, params),
+        _ if is_wide(design) => wide::fit(context, design, params),
+        Solver::Qr | Solver::Svd => {
+            reserve(design)?;
+            design.moments(context)?;
+            solve(context, design, Memory::factored(context, design)?, params, true)
+        }
+        _ => {
+            reserve(design)?;
+            solve(
+                context,
+                design,
+                Memory::summed(design, Scatter::new(context, design)?),
+                params,
+                true,
+            )
+        }
+    }
+}
+
+/// Fits to these rows and all those in `earlier`, which cannot be read again.
+pub fn extend(
+    context: &Context,
+    design: &Design,
+    earlier: Option<&Memory>,
+    params: &Params,
+) -> Result<Solution> {
+    reserve(design)?;
+    design.moments(context)?;
+    let mut memory = Memory::factored(context, design)?;
+    if let Some(earlier) = earlier {
+        memory.absorb(context, earlier, design.has_intercept())?;
+    }
+    let alphas: Vec<f64> = params.alphas.iter().map(|it| it / design.weights.unit).collect();
+    solve(context, design, memory, &Params { alphas: &alphas, ..*params }, earlier.is_none())
+}
+
+fn positive(
+    context: &Context,
+    design: &Design,
+    problem: &Problem,
+    params: &Params,
+) -> Result<Solution> {
+    let limits = Limits { tolerance: 1e-9, ..params.limits };
+    let settings =
+        lasso::Settings { factors: &vec![1.0; design.n_features()], positive: true, limits };
+    let mut solution = Solution { solver: Solver::Positive, ..Solution::default() };
+    for (target, alpha) in params.alphas.iter().enumerate() {
+        let penalty = Penalty::elastic(alpha / problem.weight(), 0.0);
+        let found = problem.path(context, target, &[penalty], &settings, None)?.swap_remove(0);
+        solution.rows.extend(problem.row(design, target, &found));
+        solution.outcome = solution.outcome.worst(found.outcome);
+    }
+    Ok(solution)
+}
+
+/// The factor for a penalty. The memory turns from sums to a QR factor if the sums will not do.
+fn factor(
+    context: &Context,
+    design: &Design,
+    memory: &mut Memory,
+    alpha: f64,
+    solver: Solver,
+) -> Result<Factor> {
+    if let Some(factor) = memory.factor(context, alpha, solver)?
+        && (memory.is_factored() || factor.holds_for(context, design, &memory.scatter.means)?)
+    {
+        return Ok(factor);
+    }
+    *memory = Memory::factored(context, design)?;
+    Ok(memory.factor(context, alpha, solver)?.expect("a QR factor always serves"))
+}
+
+/// `has_all_rows` says whether the design holds every row that the memory does.
+fn solve(
+    context: &Context,
+    design: &Design,
+    mut memory: Memory,
+    params: &Params,
+    has_all_rows: bool,
+) -> Result<Solution> {
+    if params.solver == Solver::Positive {
+        let solution = positive(context, design, &Problem::Summed(memory.sums(context)?), params)?;
+        return Ok(Solution { memory: Some(memory), ..solution });
+    }
+    let is_small = design.n_rows * design.matrix.row_size() <= FEW_VALUES;
+    let (mut solution, mut latest) = (Solution::default(), None);
+    for (target, &alpha) in params.alphas.iter().enumerate() {
+        let factor = match latest.take() {
+            Some((earlier, factor)) if earlier == alpha => factor,
+            _ => factor(context, design, &mut memory, alpha, params.solver)?,
+        };
+        let (coefficients, mut residual_squares) = memory.solve(&factor, target, alpha);
+        let Scatter { means, target_means, target_squares, .. } = &memory.scatter;
+        let mut row = vec![intercept(design, target, (means, target_means[target]), &coefficients)];
+        row.extend(coefficients);
+        // Sums cannot tell how small a tiny residual is.
+        let is_doubtful = factor.amplification > if is_small { 1e3 } else { 1e6 }
+            || (is_small && residual_squares < 1e-5 * target_squares[target])
+            || (alpha == 0.0 && residual_squares < 1e-9 * target_squares[target]);
+        if has_all_rows && is_doubtful {
+            let goal = target_squares[target].sqrt() * if is_small { 1e-19 } else { 1e-14 };
+            residual_squares =
+                refine::refine(context, design, (&factor, means), (target, alpha, goal), &mut row)?;
+        }
+        solution.rows.extend(row);
+        solution.residual_squares.push(residual_squares * design.weights.unit);
+        (solution.solver, solution.rank) = (factor.solver, Some(factor.inverse_root.ncols()));
+        latest = Some((alpha, factor));
+    }
+    Ok(Solution { memory: Some(memory), ..solution })
+}

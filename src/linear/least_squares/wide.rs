@@ -1,0 +1,128 @@
+//! Least squares with more columns than rows, through the products of the rows.
+
+use faer::{ColRef, Mat};
+
+use super::{Params, Solution, Solver};
+use crate::data::design::Design;
+use crate::error::Result;
+use crate::linear::centred::Centred;
+use crate::math::dense;
+use crate::math::vector::{add_scaled, dot};
+use crate::runtime::{Context, reserve_memory};
+
+/// The most values that a sparse table is expanded to unasked.
+pub const MAX_DENSIFIED: usize = 20_000_000;
+
+/// The direction that centring removes, long enough to be the first singular vector.
+fn filler(centred: &Centred) -> Vec<f64> {
+    let design = centred.design;
+    let squares: f64 = (1..=design.n_features()).map(|column| centred.moments.spread(column)).sum();
+    let length = design.matrix.one * (2.0 * squares.max(1e-300) / design.weights.total).sqrt();
+    centred.roots.iter().map(|root| root * length).collect()
+}
+
+/// XXᵀ, plus the filler's square.
+fn kernel(context: &Context, centred: &Centred) -> Result<Mat<f64>> {
+    let (design, n) = (centred.design, centred.design.n_rows);
+    reserve_memory(40.0 * (n as f64).powi(2), || format!("Factoring {n} rows"))?;
+    let (matrix, filler) = (&design.matrix, filler(centred));
+    if !matrix.is_sparse() {
+        let mut columns = centred.transposed(context, 1)?;
+        (0..n).for_each(|row| columns[(design.n_features(), row)] = filler[row]);
+        return dense::product(context, columns.transpose(), columns.as_ref());
+    }
+    let (mut products, mut is_cancelled) = (Mat::<f64>::zeros(n, n), false);
+    matrix.table.read(matrix.all_columns(), &design.rows(), |j, column| {
+        column.for_each(|row, first| {
+            is_cancelled = is_cancelled || context.check().is_err();
+            if !is_cancelled {
+                let (out, shift) = (products.col_as_slice_mut(row), matrix.shift[j]);
+                column.for_each(|other, second| out[other] += (first - shift) * (second - shift));
+            }
+        });
+    });
+    let (along, square) =
+        (centred.multiply(context, &centred.means)?, dot(&centred.means, &centred.means));
+    let roots = &centred.roots;
+    Ok(Mat::from_fn(n, n, |i, j| {
+        roots[i] * roots[j] * (products[(i, j)] - square)
+            - along[i] * roots[j]
+            - roots[i] * along[j]
+            + filler[i] * filler[j]
+    }))
+}
+
+/// A basis of the centred space of the rows, and the squared length of X along each of its vectors.
+pub fn spectrum(
+    context: &Context,
+    centred: &Centred,
+    least_alpha: f64,
+) -> Result<(Mat<f64>, Vec<f64>)> {
+    let design = centred.design;
+    let (n, p, skip) = (design.n_rows, design.n_features(), usize::from(design.has_intercept()));
+    let (vectors, values) = dense::eigen(context, kernel(context, centred)?)?;
+    if values[0] + least_alpha > 1e-10 * values[n - 1]
+        || (design.matrix.is_sparse() && n * p > MAX_DENSIFIED)
+    {
+        return Ok((
+            vectors.get(.., ..n - skip).to_owned(),
+            values[..n - skip].iter().map(|it| it.max(0.0)).collect(),
+        ));
+    }
+    let mut columns = centred.transposed(context, 1)?;
+    filler(centred).into_iter().enumerate().for_each(|(row, value)| columns[(p, row)] = value);
+    let (_, values, vectors) = dense::singular(context, columns)?;
+    Ok((vectors.get(.., skip..).to_owned(), values[skip..].iter().map(|it| it * it).collect()))
+}
+
+/// T with TTᵀ the inverse of the kernel plus α, unless that is ill-conditioned.
+fn inverse_root(context: &Context, kernel: &Mat<f64>, alpha: f64) -> Result<Option<Mat<f64>>> {
+    let mut raised = kernel.clone();
+    raised.diagonal_mut().column_vector_mut().iter_mut().for_each(|it| *it += alpha);
+    let largest = raised.diagonal().column_vector().norm_max();
+    let Some(factor) = dense::cholesky(context, raised)? else { return Ok(None) };
+    let root = dense::invert_upper(context, factor.L().transpose().to_owned())?;
+    Ok((root.norm_max().powi(2) * largest < 1e9).then_some(root))
+}
+
+pub fn fit(context: &Context, design: &Design, params: &Params) -> Result<Solution> {
+    let centred = Centred::new(context, design)?;
+    let is_summed = matches!(params.solver, Solver::Auto | Solver::Cholesky);
+    let kernel = is_summed.then(|| kernel(context, &centred)).transpose()?;
+    let (mut solution, mut svd, mut latest) = (Solution::default(), None, None);
+    for (target, &alpha) in params.alphas.iter().enumerate() {
+        let root = match (latest.take(), &kernel) {
+            (Some((earlier, root)), _) if earlier == alpha => root,
+            (_, Some(kernel)) => inverse_root(context, kernel, alpha)?,
+            _ => None,
+        };
+        let (targets, mut coefficients) = (centred.target(target), vec![0.0; design.n_features()]);
+        if let Some(root) = &root {
+            let solve = |values: &[f64]| -> Vec<f64> {
+                (root * (root.transpose() * ColRef::from_slice(values))).iter().copied().collect()
+            };
+            // The second solve corrects the first against the rows.
+            let (duals, mut residual) = (solve(&targets), targets);
+            coefficients = centred.correlate(context, &duals)?;
+            add_scaled(&mut residual, -1.0, &centred.multiply(context, &coefficients)?);
+            add_scaled(&mut residual, -alpha, &duals);
+            add_scaled(&mut coefficients, 1.0, &centred.correlate(context, &solve(&residual))?);
+            (solution.solver, solution.rank) =
+                (Solver::Cholesky, Some(design.n_rows - usize::from(design.has_intercept())));
+        } else {
+            let (columns, values, rows) = match &mut svd {
+                Some(svd) => svd,
+                none => none.insert(dense::singular(context, centred.transposed(context, 0)?)?),
+            };
+            let rank = values.iter().filter(|&&it| it > 2e-15 * values[0]).count();
+            for (k, value) in values[..rank].iter().enumerate() {
+                let share = dot(rows.col_as_slice(k), &targets) / (value + alpha / value);
+                add_scaled(&mut coefficients, share, columns.col_as_slice(k));
+            }
+            (solution.solver, solution.rank) = (Solver::Svd, Some(rank));
+        }
+        solution.rows.extend(centred.row(target, &coefficients));
+        latest = Some((alpha, root));
+    }
+    Ok(solution)
+}

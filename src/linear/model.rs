@@ -1,0 +1,161 @@
+//! The fitted form of every linear model.
+
+use std::sync::OnceLock;
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use super::least_squares::Memory;
+use crate::data::design::{Matrix, lanes};
+use crate::data::table::{Rows, Table};
+use crate::error::{Result, ensure};
+use crate::loss::Link;
+use crate::math::outputs::{interleave, separate};
+use crate::math::vector::{Aligned, padded};
+use crate::runtime::{Context, reserve_memory, zeroed};
+use crate::storage::Stored;
+
+#[derive(Serialize, Deserialize)]
+pub struct LinearModel {
+    n_features: usize,
+    /// For each output, the intercept and then the coefficients.
+    rows: Vec<f64>,
+    link: Link,
+    /// For least squares.
+    pub memory: Option<Memory>,
+    /// The coefficients, laid out for a shard.
+    #[serde(skip)]
+    packed: OnceLock<Aligned>,
+}
+
+impl Stored for LinearModel {
+    fn validate(&self) -> Result<()> {
+        ensure!(
+            (1..self.rows.len()).contains(&self.n_features)
+                && self.rows.len().is_multiple_of(1 + self.n_features)
+                && (self.link != Link::Logit || self.outputs() == 1),
+            Damaged,
+            "its coefficients do not match its columns"
+        );
+        ensure!(self.rows.iter().all(|it| it.is_finite()), Damaged, "a coefficient is not finite");
+        self.memory.as_ref().map_or(Ok(()), |it| it.validate(self.n_features, self.outputs()))
+    }
+}
+
+impl LinearModel {
+    pub fn new(rows: Vec<f64>, n_features: usize, link: Link) -> Result<Self> {
+        ensure!(
+            rows.iter().all(|it| it.is_finite()),
+            Invalid,
+            "The coefficients overflow: X, y and the weights span too many orders of magnitude. \
+             Rescale them."
+        );
+        let model = Self { n_features, rows, link, memory: None, packed: OnceLock::new() };
+        model.validate()?;
+        Ok(model)
+    }
+
+    pub fn n_features(&self) -> usize {
+        self.n_features
+    }
+
+    pub fn rows(&self) -> &[f64] {
+        &self.rows
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.rows.len() / (1 + self.n_features)
+    }
+
+    pub fn n_responses(&self) -> usize {
+        self.link.responses(self.outputs())
+    }
+
+    /// Calls `finish` with each block's raw predictions, row by row in lanes, and its part of a
+    /// result of `width` columns.
+    fn predict<T: bytemuck::Zeroable + Send>(
+        &self,
+        context: &Context,
+        table: &Table,
+        width: usize,
+        finish: impl Fn(&[f64], usize, &mut [T]) + Sync,
+    ) -> Result<Array2<T>> {
+        let (n_rows, n_features, outputs) = (table.n_rows(), self.n_features, self.outputs());
+        let found = table.n_columns();
+        ensure!(found == n_features, Invalid, "X has {found} columns; expected {n_features}.");
+        reserve_memory(8.0 * n_rows as f64 * width as f64, || format!("Predicting {n_rows} rows"))?;
+        let lanes = lanes(outputs);
+        let packed = self.packed.get_or_init(|| {
+            let mut packed = Aligned::zeros(padded(1 + n_features) * lanes);
+            for (k, row) in self.rows.chunks_exact(1 + n_features).enumerate() {
+                row.iter().enumerate().for_each(|(column, &it)| packed[column * lanes + k] = it);
+            }
+            packed
+        });
+        let (matrix, rows) =
+            (Matrix::new(table, vec![0.0; n_features], 1.0), Rows::Range(0..n_rows));
+        let (row_cost, block_rows) = (matrix.row_cost(lanes), matrix.block_rows());
+        let part_rows =
+            ((20_000.0 / row_cost) as usize).max(n_rows / 64).max(1).next_multiple_of(block_rows);
+        let mut out = zeroed(n_rows * width);
+        let parts = out.chunks_mut(part_rows * width).enumerate();
+        context.map(parts, (row_cost * n_rows as f64) as usize, |(part, out)| {
+            let (first, mut raw) = (part * part_rows, Vec::new());
+            let part = (&rows, first..first + out.len() / width);
+            matrix.visit(context, part, block_rows, |block, shard| {
+                shard.multiply(packed, lanes, &mut raw);
+                let raw = &raw[..block.len() * lanes];
+                // Even a coefficient of zero lets NaN and infinity through.
+                if !raw.iter().fold(true, |ok, it| ok & it.is_finite()) {
+                    matrix.inspect(&rows.slice(block.clone()), (0..n_features).collect(), false)?;
+                    ensure!(false, Invalid, "X holds values so large that a prediction overflows.");
+                }
+                finish(
+                    raw,
+                    lanes,
+                    &mut out[(block.start - first) * width..][..block.len() * width],
+                );
+                Ok(())
+            })
+        })?;
+        Ok(Array2::from_shape_vec((n_rows, width), out).expect("the length matches"))
+    }
+
+    pub fn raw(&self, context: &Context, table: &Table) -> Result<Array2<f64>> {
+        let outputs = self.outputs();
+        self.predict(context, table, outputs, |raw, lanes, out| {
+            if lanes == outputs {
+                return out.copy_from_slice(raw);
+            }
+            for (out, raw) in out.chunks_exact_mut(outputs).zip(raw.chunks_exact(lanes)) {
+                out.copy_from_slice(&raw[..outputs]);
+            }
+        })
+    }
+
+    pub fn responses(&self, context: &Context, table: &Table) -> Result<Array2<f64>> {
+        self.predict(context, table, self.n_responses(), |raw, lanes, out| {
+            let (n_rows, mut separated) = (raw.len() / lanes, Vec::new());
+            separate(raw, lanes, self.outputs(), &mut separated);
+            interleave(&mut self.link.respond(&separated, n_rows), n_rows, out);
+        })
+    }
+
+    pub fn classes(&self, context: &Context, table: &Table) -> Result<Array2<u32>> {
+        let outputs = self.outputs();
+        self.predict(context, table, 1, |raw, lanes, out| {
+            for (out, raw) in out.iter_mut().zip(raw.chunks_exact(lanes)) {
+                *out = best_class(&raw[..outputs]) as u32;
+            }
+        })
+    }
+}
+
+/// The first class with the largest score. A single score is that of class one against zero.
+pub fn best_class(scores: &[f64]) -> usize {
+    if let [score] = scores {
+        return usize::from(*score > 0.0);
+    }
+    let better = |best: (usize, f64), (at, &score)| if score > best.1 { (at, score) } else { best };
+    scores.iter().enumerate().fold((0, f64::NEG_INFINITY), better).0
+}

@@ -1,0 +1,178 @@
+//! Stochastic gradient descent on small batches, with a step for each coefficient (AdaGrad: Duchi,
+//! Hazan and Singer 2011). It works on standardised columns, so there is no rate to tune.
+
+use rand::seq::SliceRandom;
+
+use super::classify::{centre_classes, reserve};
+use super::objective::{Derivatives, Risk, RowLoss};
+use crate::data::design::{Design, Moments, lanes};
+use crate::error::Result;
+use crate::loss::{Loss, Penalty};
+use crate::math::vector::{add_scaled, dot};
+use crate::optim::smooth::Objective;
+use crate::optim::{Limits, Outcome, Stop};
+use crate::runtime::{Context, random};
+
+const RATE: f64 = 1.0;
+/// Epochs without progress that end a fit.
+const PATIENCE: usize = 5;
+
+/// Each column's mean and spread over all the rows seen so far, in the table's own terms.
+#[derive(Clone, Default)]
+pub struct Standards {
+    /// In the caller's unit.
+    pub weight: f64,
+    pub means: Vec<f64>,
+    pub variances: Vec<f64>,
+    /// How far a value has been from the mean.
+    pub reach: Vec<f64>,
+}
+
+impl Standards {
+    /// Takes in more rows (Chan, Golub and LeVeque 1979).
+    pub fn absorb(&mut self, design: &Design, moments: &Moments) {
+        let (p, total) = (design.n_features(), design.weights.total);
+        for values in [&mut self.means, &mut self.variances, &mut self.reach] {
+            values.resize(p, 0.0);
+        }
+        self.weight += total * design.weights.unit;
+        let share = total * design.weights.unit / self.weight;
+        for j in 0..p {
+            let moved = design.matrix.shift[j] + moments.mean(j + 1) - self.means[j];
+            let between = share * (1.0 - share) * moved * moved;
+            self.means[j] += share * moved;
+            self.variances[j] +=
+                share * (moments.spread(j + 1) / total - self.variances[j]) + between;
+            self.reach[j] = self.reach[j].max(moments.reach(j + 1));
+        }
+    }
+
+    /// About how many rows have been seen, which gives each batch its own random numbers.
+    pub fn stream_position(&self, design: &Design) -> u64 {
+        (self.weight / design.weights.unit).round() as u64
+    }
+
+    /// The mean of each column of the shifted design.
+    pub fn centres(&self, design: &Design) -> Vec<f64> {
+        let mut centres = vec![0.0; design.width()];
+        for (j, shift) in design.matrix.shift.iter().enumerate() {
+            centres[j + 1] = self.means[j] - shift;
+        }
+        centres
+    }
+
+    /// The square of each column's unit, or zero for a constant. A rare column's values would be
+    /// huge in units of its deviation, so the unit is at least a quarter of its reach.
+    pub fn squared_units(&self, design: &Design) -> Vec<f64> {
+        let mut units = vec![0.0; design.width()];
+        units[0] = design.matrix.one;
+        for (j, (&variance, reach)) in self.variances.iter().zip(&self.reach).enumerate() {
+            units[j + 1] = if variance > 0.0 { variance.max(reach * reach / 16.0) } else { 0.0 };
+        }
+        units
+    }
+}
+
+/// What one call of a stream hands to the next.
+#[derive(Clone, Default)]
+pub struct Progress {
+    pub standards: Standards,
+    /// The sum of each coefficient's squared gradients.
+    pub squares: Vec<f64>,
+}
+
+impl Progress {
+    /// About what one epoch over these rows would leave.
+    pub fn after(design: &Design, moments: &Moments, outputs: usize) -> Self {
+        let mut standards = Standards::default();
+        standards.absorb(design, moments);
+        let each =
+            |unit: f64| std::iter::repeat_n(0.25 * design.weights.total * unit, lanes(outputs));
+        Self {
+            squares: standards.squared_units(design).into_iter().flat_map(each).collect(),
+            standards,
+        }
+    }
+}
+
+/// Runs epochs until the mean objective falls by less than the tolerance.
+/// The penalty stands against the loss of all the rows seen so far.
+pub fn descend(
+    context: &Context,
+    design: &Design,
+    (loss, penalty): (Loss, Penalty),
+    (limits, seed): (Limits, u64),
+    (start, progress): (Option<&[f64]>, &mut Progress),
+) -> Result<(Vec<f64>, Outcome)> {
+    reserve(design, loss.outputs())?;
+    progress.standards.absorb(design, &design.moments(context)?);
+    let (centres, units) =
+        (progress.standards.centres(design), progress.standards.squared_units(design));
+    let per_weight = penalty.times(1.0 / progress.standards.weight);
+    let whole = Risk::new(design, RowLoss::Plain(loss), per_weight.times(design.weights.total));
+    let (lanes, outputs) = (whole.lanes(), loss.outputs());
+    let mut x =
+        start.map_or_else(|| vec![0.0; design.width() * lanes], |rows| design.shifted(rows));
+    progress.squares.resize(x.len(), 0.0);
+    // Every step visits each coefficient, so a sparse batch should hold about as many values.
+    let batch = (design.width() / design.matrix.row_size()).max((design.n_rows / 200).clamp(4, 64));
+    let mut order: Vec<u32> = (0..design.n_rows as u32).collect();
+    let (mut best, mut least, mut idle) = (x.clone(), f64::INFINITY, 0);
+    let mut outcome = Outcome::new(0, Stop::OutOfIterations);
+    while outcome.iterations < limits.max_iterations {
+        limits.begin(context, outcome.iterations)?;
+        let path = [outcome.iterations as u64, progress.standards.stream_position(design)];
+        order.shuffle(&mut random::stream(seed, &path));
+        outcome.iterations += 1;
+        let shuffled = design.subset(&order);
+        let risk = Risk { design: &shuffled, ..whole.clone() };
+        let (mut rows, mut gradient) = (Derivatives::default(), vec![0.0; x.len()]);
+        let (mut mean, mut averaged) = (vec![0.0; x.len()], 0.0);
+        let all = (&shuffled.rows(), 0..design.n_rows);
+        design.matrix.visit(context, all, batch, |block, shard| {
+            risk.differentiate((block.clone(), shard), &x, &mut rows);
+            gradient.fill(0.0);
+            shard.accumulate(&rows.gradients, lanes, &mut gradient);
+            let share = per_weight.times(block.clone().map(|row| shuffled.weights.get(row)).sum());
+            for k in 0..outputs {
+                let (first, mut moved) = (gradient[k], 0.0);
+                for (j, &unit) in units.iter().enumerate().filter(|it| *it.1 > 0.0) {
+                    let (at, own) =
+                        (j * lanes + k, if j == 0 { Penalty::default() } else { share });
+                    let slope = gradient[at] - centres[j] * first;
+                    progress.squares[at] += slope * slope;
+                    let stiffness = (progress.squares[at] + unit).sqrt() * unit.sqrt() / RATE;
+                    let new = own.minimiser(stiffness * x[at] - slope, stiffness);
+                    moved += centres[j] * (new - std::mem::replace(&mut x[at], new));
+                }
+                x[k] -= moved;
+            }
+            if 2 * block.end > design.n_rows {
+                add_scaled(&mut mean, 1.0, &x);
+                averaged += 1.0;
+            }
+            Ok(())
+        })?;
+        // The mean over the later steps has less noise than the last, which has the exact zeros.
+        for (mean, &last) in mean.iter_mut().zip(&x) {
+            *mean = if last == 0.0 { 0.0 } else { *mean / averaged };
+        }
+        if limits.max_iterations == 1 {
+            best = mean;
+            break;
+        }
+        let sizes: Vec<f64> = mean.iter().map(|it| it.abs()).collect();
+        let value = whole.evaluate(context, &mean)?.0 + dot(whole.l1(), &sizes);
+        idle = if value < least - limits.tolerance * design.weights.total { 0 } else { idle + 1 };
+        if value < least {
+            (best, least) = (mean, value);
+        }
+        if idle == PATIENCE {
+            outcome.stop = Stop::Converged;
+            break;
+        }
+    }
+    let mut rows = design.unshift(&best, outputs);
+    centre_classes(&mut rows, outputs, penalty);
+    Ok((rows, outcome))
+}

@@ -1,0 +1,125 @@
+//! Products of small padded matrices, with none of the packing that large ones repay.
+
+use fearless_simd::{f64x8, prelude::*};
+
+use super::simd::{prefetch, vectorized};
+use super::vector::LANES;
+
+/// `out[i][j] += Σ left(i, d) · right[d][j]`, where `out` and `right` are stored by row.
+#[derive(Clone, Copy)]
+pub struct Product<'a> {
+    pub left: &'a [f64],
+    /// How far apart the values of `left` lie along `i`, and along `d`.
+    pub left_steps: (usize, usize),
+    pub right: &'a [f64],
+    /// The length of a row of `right` and of `out`. It and the height of `out` are padded.
+    pub width: usize,
+    /// Whether only the lower triangle is needed.
+    pub is_lower: bool,
+    /// Memory to fetch meanwhile, since the next product will read it.
+    pub upcoming: &'a [u8],
+}
+
+impl Product<'_> {
+    pub fn add_to(self, out: &mut [f64]) {
+        let (height, depth) = (out.len() / self.width, self.right.len() / self.width);
+        if height == 0 || depth == 0 {
+            return;
+        }
+        let last = (height - 1) * self.left_steps.0 + (depth - 1) * self.left_steps.1;
+        assert!(last < self.left.len() && (height | self.width).is_multiple_of(LANES));
+        vectorized!(simd => self.add_with(simd, out))
+    }
+
+    #[inline(always)]
+    fn add_with<S: Simd>(mut self, simd: S, out: &mut [f64]) {
+        let width = self.width;
+        for (band, out) in out.chunks_exact_mut(LANES * width).enumerate() {
+            let (row, mut column) = (band * LANES, 0);
+            let end = if self.is_lower { row + LANES } else { width };
+            while column < end {
+                let left = (end - column) / LANES;
+                // Only the widest registers are many enough for a tile of more than 4 by 8.
+                column += if S::f64s::LEN < LANES {
+                    self.tile::<S, 4, 1>(simd, row, column, out);
+                    self.tile::<S, 4, 1>(simd, row + 4, column, &mut out[4 * width..])
+                } else if left == 1 {
+                    self.tile::<S, LANES, 1>(simd, row, column, out)
+                } else if left == 2 || left == 4 {
+                    self.tile::<S, LANES, 2>(simd, row, column, out)
+                } else {
+                    self.tile::<S, LANES, 3>(simd, row, column, out)
+                };
+            }
+        }
+    }
+
+    /// Adds a tile that stays in registers, and returns its width.
+    #[inline(always)]
+    fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        &mut self,
+        simd: S,
+        row: usize,
+        column: usize,
+        out: &mut [f64],
+    ) -> usize {
+        let (across, along) = self.left_steps;
+        let depth = self.right.len() / self.width;
+        assert!(column + VECTORS * LANES <= self.width);
+        let (fetched, later) = self.upcoming.split_at(self.upcoming.len().min(64 * depth));
+        let fetch_step = if fetched.is_empty() { 0 } else { 64 };
+        let mut fetch = if fetched.is_empty() { out.as_ptr().cast() } else { fetched.as_ptr() };
+        self.upcoming = later;
+        let zero = f64x8::splat(simd, 0.0);
+        let mut sums = [[zero; VECTORS]; ROWS];
+        for d in 0..depth {
+            prefetch(fetch);
+            fetch = fetch.wrapping_add(fetch_step);
+            let mut right = [zero; VECTORS];
+            for (v, right) in right.iter_mut().enumerate() {
+                let start = d * self.width + column + v * LANES;
+                // SAFETY: `d` is a row of `right`, and the tile ends inside that row.
+                let values = unsafe { self.right.get_unchecked(start..start + LANES) };
+                *right = f64x8::from_slice(simd, values);
+            }
+            for (i, sums) in sums.iter_mut().enumerate() {
+                // SAFETY: `add_to` checked the index of the last row at the greatest depth.
+                let left = unsafe { *self.left.get_unchecked((row + i) * across + d * along) };
+                for (sum, right) in sums.iter_mut().zip(right) {
+                    *sum = right.mul_add(f64x8::splat(simd, left), *sum);
+                }
+            }
+        }
+        for (i, sums) in sums.iter().enumerate() {
+            for (v, &sum) in sums.iter().enumerate() {
+                let out = &mut out[i * self.width + column + v * LANES..][..LANES];
+                (f64x8::from_slice(simd, out) + sum).store_slice(out);
+            }
+        }
+        VECTORS * LANES
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_tile_shape_equals_the_plain_sum() {
+        for (height, width, depth) in [(8, 8, 1), (16, 32, 5), (56, 56, 9), (24, 40, 30)] {
+            let left: Vec<f64> = (0..height * depth).map(|i| (i % 7) as f64 - 3.0).collect();
+            let right: Vec<f64> = (0..depth * width).map(|i| (i % 11) as f64).collect();
+            for left_steps in [(depth, 1), (1, height)] {
+                let (is_lower, mut out) = (height == width, vec![1.0; height * width]);
+                Product { left: &left, left_steps, right: &right, width, is_lower, upcoming: &[] }
+                    .add_to(&mut out);
+                for (at, &found) in out.iter().enumerate() {
+                    let (i, j) = (at / width, at % width);
+                    let term = |d| left[i * left_steps.0 + d * left_steps.1] * right[d * width + j];
+                    let expected = 1.0 + (0..depth).map(term).sum::<f64>();
+                    assert!(found == expected || (is_lower && j > i));
+                }
+            }
+        }
+    }
+}

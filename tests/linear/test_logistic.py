@@ -1,0 +1,161 @@
+"""Logistic regression, against its optimality conditions and scikit-learn."""
+
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse
+from ironfit import LogisticRegression, LogisticRegressionCV
+from numpy.testing import assert_allclose
+from sklearn import linear_model
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
+
+
+def objective(model, X, y, weights=None):
+    w, ratio = model.coef_, model.l1_ratio
+    loss = log_loss(y, model.predict_proba(X), sample_weight=weights, normalize=False)
+    return loss + (ratio * np.abs(w).sum() + (1 - ratio) * (w**2).sum() / 2) / model.C
+
+
+def assert_optimal(model, X, y, weights, tolerance):
+    errors = (model.predict_proba(X) - np.eye(len(model.classes_))[y]) * weights[:, None]
+    errors, w = errors[:, -len(model.coef_) :], model.coef_
+    pulls, bound = -(X.T @ errors).T - (1 - model.l1_ratio) * w / model.C, model.l1_ratio / model.C
+    assert_allclose(pulls[w != 0], bound * np.sign(w[w != 0]), atol=tolerance)
+    assert np.abs(pulls).max() <= bound + tolerance
+    assert np.abs(errors.sum(axis=0)).max() <= tolerance
+
+
+@pytest.mark.parametrize("solver", ["auto", "newton", "lbfgs", "gd"])
+@pytest.mark.parametrize(("C", "l1_ratio"), [(np.inf, 0), (0.5, 0), (0.1, 1), (0.2, 0.5)])
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("density", [None, 0.15])
+def test_optimality_conditions(problem, density, n_classes, C, l1_ratio, solver):
+    X, y, weights = problem(1_500, 12, density=density, n_classes=n_classes)
+    model = LogisticRegression(C=C, l1_ratio=l1_ratio, solver=solver, tol=1e-8).fit(X, y, weights)
+    assert_optimal(model, X, y, weights, 1e-3 if solver == "gd" else 1e-7)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (40_000, 20, None, 2),
+        (30_000, 10, None, 3),
+        (900, 300, None, 20),
+        (3_000, 8_000, 0.003, 2),
+        (2_000, 6_000, 0.003, 3),
+    ],
+)
+def test_larger_problems(problem, shape, l1_ratio):
+    X, y, weights = problem(*shape[:2], density=shape[2], n_classes=shape[3])
+    model = LogisticRegression(C=0.3, l1_ratio=l1_ratio, tol=1e-7).fit(X, y, weights)
+    assert_optimal(model, X, y, weights, 2e-3)
+    default = LogisticRegression(C=0.3, l1_ratio=l1_ratio).fit(X, y, weights)
+    assert objective(default, X, y, weights) <= objective(model, X, y, weights) * (1 + 2e-6)
+
+
+@pytest.mark.parametrize("load", [load_breast_cancer, load_digits, load_iris])
+def test_unscaled_real_data_reaches_scikit_learns_best(load):
+    X, y = load(return_X_y=True)
+    theirs = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y)
+    assert objective(LogisticRegression().fit(X, y), X, y) <= objective(theirs, X, y) * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("solver", ["auto", "newton", "gd", "sgd"])
+@pytest.mark.parametrize("zeros", [0, 30])
+def test_a_unix_time_changes_no_slope(solver, zeros):
+    random = np.random.default_rng(0)
+    X = np.c_[random.standard_normal(500), random.integers(0, 10**4, 500)]
+    y = X[:, 0] + X[:, 1] / 1e4 + random.logistic(size=500) > 0
+    shifted = scipy.sparse.csr_array(np.c_[X + np.array([0, 1.7e9]), np.zeros((500, zeros))])
+    model = LogisticRegression(solver=solver, tol=1e-7, random_state=0)
+    expected = LogisticRegression().fit(X, y).coef_
+    assert_allclose(
+        model.fit(shifted, y).coef_[:, :2], expected, rtol=0.1 if solver == "sgd" else 1e-5
+    )
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize(("density", "n_classes"), [(None, 2), (None, 3), (0.05, 2)])
+def test_stochastic_descent_and_streams_come_close(problem, density, n_classes, l1_ratio):
+    X, y, _ = problem(20_000, 40, density=density, n_classes=n_classes)
+    X, params = X * 1e4, {"C": 1e-5 if l1_ratio else 1e-9, "l1_ratio": l1_ratio, "random_state": 0}
+    best = objective(LogisticRegression(**params).fit(X, y), X, y)
+    assert objective(LogisticRegression(solver="sgd", **params).fit(X, y), X, y) < 1.002 * best
+    model = LogisticRegression(**params)
+    for rows in np.array_split(np.arange(20_000), 20):
+        model = pickle.loads(pickle.dumps(model.partial_fit(X[rows], y[rows], range(n_classes))))
+    assert objective(model, X, y) < 1.02 * best
+
+
+def test_a_few_more_rows_barely_move_a_full_fit(problem):
+    X, y, _ = problem(5_000, 5, n_classes=2)
+    model = LogisticRegression(random_state=0).fit(X, y)
+    before = model.predict_proba(X)
+    assert_allclose(model.partial_fit(X[y == 0][:5], [0] * 5).predict_proba(X), before, atol=0.05)
+    with pytest.raises(ValueError, match="class 7"):
+        model.partial_fit(X[:1], [7])
+
+
+@pytest.mark.parametrize("kind", ["complete", "quasi", "one class of three"])
+def test_separation_is_named(problem, kind):
+    X, y, _ = problem(300, 3, n_classes=2)
+    if kind == "complete":
+        y = X[:, 0] > X[0, 0]
+    elif kind == "quasi":
+        X[:, 2] = (y == 1) & (np.arange(300) < 8)
+    else:
+        X, y = load_iris(return_X_y=True)
+    with pytest.warns(ConvergenceWarning, match="Perfect separation"):
+        model = LogisticRegression(penalty=None).fit(X, y)
+    assert model.score(X, y) > 0.8
+    with pytest.raises(ValueError, match="separated"):
+        model.summary()
+
+
+def test_penalty_is_another_name_for_the_ratio(problem):
+    X, y, _ = problem(200, 9, n_classes=2)
+    named = LogisticRegression("l1", C=0.1, solver="liblinear").fit(X, y)
+    assert_allclose(named.coef_, LogisticRegression(C=0.1, l1_ratio=1).fit(X, y).coef_)
+    with pytest.raises(ValueError, match="contradicts"):
+        LogisticRegression("l2", l1_ratio=0.5).fit(X, y)
+
+
+def test_warm_starts_and_too_few_iterations(problem):
+    X, y, _ = problem(300, 9, n_classes=3)
+    model = LogisticRegression(max_iter=2, warm_start=True)
+    with pytest.warns(ConvergenceWarning, match="max_iter=2"):
+        model.fit(X, y)
+    cold = LogisticRegression().fit(X, y)
+    assert model.set_params(max_iter=100).fit(X, y).n_iter_ == cold.n_iter_ - 2
+    assert_allclose(model.coef_, cold.coef_, atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("legacy", [True, False])
+@pytest.mark.parametrize("refit", [True, False])
+@pytest.mark.parametrize("scoring", [None, "accuracy"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_cross_validation(problem, n_classes, scoring, refit, legacy):
+    X, y, _ = problem(200, 15, n_classes=n_classes)
+    shared = {
+        "Cs": [1e-3, 0.1, 1, 30],
+        "refit": refit,
+        "use_legacy_attributes": legacy,
+        "l1_ratios": [0],
+        "tol": 1e-10,
+    }
+    ours = LogisticRegressionCV(scoring=scoring, **shared).fit(X, y)
+    theirs = linear_model.LogisticRegressionCV(
+        scoring=scoring or "neg_log_loss", solver="newton-cholesky", **shared
+    ).fit(X, y)
+    assert ours.n_iter_.shape == theirs.n_iter_.shape
+    for name in ("C_", "scores_", "coef_", "intercept_", "coefs_paths_"):
+        found, expected = getattr(ours, name), getattr(theirs, name)
+        if isinstance(expected, dict):
+            assert list(found) == list(expected)
+            found, expected = list(found.values()), list(expected.values())
+        assert_allclose(found, expected, atol=1e-6, err_msg=name, strict=True)
