@@ -40,10 +40,6 @@ class Subject:
         known = self.kind().get_params()
         return self.kind(**{name: value for name, value in params.items() if name in known})
 
-    def needs(self, condition, reason):
-        if not condition:
-            pytest.skip(f"for {reason}")
-
     def params(self, model):
         return {name: repr(value) for name, value in model.get_params().items()}
 
@@ -99,9 +95,11 @@ class Subject:
         return self.output(self.make().fit(X, y, **fit_params), X if X_new is None else X_new)
 
 
-@pytest.fixture(params=ESTIMATORS, ids=lambda kind: kind.__name__)
-def subject(request):
-    return Subject(request.param)
+def pytest_generate_tests(metafunc):
+    if "subject" in metafunc.fixturenames:
+        only = metafunc.definition.get_closest_marker("only")
+        subjects = filter(only.kwargs["of"] if only else None, map(Subject, ESTIMATORS))
+        metafunc.parametrize("subject", list(subjects), ids=lambda it: it.kind.__name__)
 
 
 @pytest.fixture(scope="session")

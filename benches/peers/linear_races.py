@@ -129,13 +129,6 @@ ENCODERS = {OURS: lambda _: table_encoder(), "scikit-learn": lambda _: column_tr
 MNIST = converted(numeric("mnist_5k", classify=True), lambda X: X / 255)
 
 
-def lassos(kind: str, **params: Any) -> dict[str, Maker]:
-    further = {"celer": make("celer", kind, **params)}
-    if kind == "Lasso":
-        further["skglm"] = make("skglm", kind, **params)
-    return field(kind, onedal=kind == "Lasso", **params) | further
-
-
 def selectors(alpha: float) -> dict[str, Maker]:
     ours = make("ironfit", "RandomizedLasso", alpha=alpha, random_state=0)
     return {OURS: ours, "scikit-learn loop": lambda _: LassoLoop(alpha)}
@@ -179,7 +172,8 @@ RACES = [
         "lasso-tall",
         "50k x 300",
         made(50_000, 300, 0.5),
-        lassos("Lasso", alpha=0.02),
+        field("Lasso", alpha=0.02)
+        | {it: make(it, "Lasso", alpha=0.02) for it in ("celer", "skglm")},
         lasso,
         1.5,
         1e-4,
@@ -197,7 +191,7 @@ RACES = [
         "lassocv-tall",
         "20k x 200",
         made(20_000, 200, 0.5),
-        lassos("LassoCV", n_jobs=-1),
+        field("LassoCV", n_jobs=-1),
         lambda model, _: model.mse_path_.mean(axis=1).min(),
         2,
         1e-3,
@@ -206,7 +200,7 @@ RACES = [
         "lassocv-wide",
         "200 x 3,000",
         made(200, 3_000, 0.5),
-        lassos("LassoCV", n_jobs=-1),
+        field("LassoCV", n_jobs=-1),
         lambda model, _: model.mse_path_.mean(axis=1).min(),
         2,
         0.01,

@@ -3,9 +3,10 @@
 use faer::Mat;
 
 use super::scatter::intercept;
-use crate::data::design::{Design, Moments};
+use crate::data::design::{Design, Moments, Pass};
+use crate::data::table::Stretch;
 use crate::error::Result;
-use crate::math::vector::{add_scaled, dot};
+use crate::math::vector::{Aligned, dot};
 use crate::runtime::{Context, reserve_memory};
 
 pub struct Centred<'a> {
@@ -14,24 +15,43 @@ pub struct Centred<'a> {
     /// Of the features in the shifted design.
     pub means: Vec<f64>,
     pub roots: Vec<f64>,
+    /// Each feature times the first target.
+    pub first_correlations: Vec<f64>,
+}
+
+fn target_mean(design: &Design, target: usize) -> f64 {
+    design.matrix.one
+        * design.weights.mean((0..design.n_rows).map(|row| design.target(row, target)))
+}
+
+/// From products with the design's columns to those with the centred features.
+fn about(means: &[f64], products: &[f64]) -> Vec<f64> {
+    products[1..].iter().zip(means).map(|(product, mean)| product - products[0] * mean).collect()
 }
 
 impl<'a> Centred<'a> {
     pub fn new(context: &Context, design: &'a Design<'a>) -> Result<Self> {
-        let moments = design.moments(context)?;
-        let means = (1..=design.n_features()).map(|column| moments.mean(column)).collect();
+        let (width, mean) = (design.width(), target_mean(design, 0));
+        let pass = Pass { answer_size: 5 * width, ..design.linear_pass(1) };
+        let start = || (Moments::new(width), Aligned::zeros(width));
+        let (moments, cross) =
+            design.sweep(context, pass, start, |sums, values: &mut Vec<f64>, block, shard| {
+                shard.add_moments(design.weights.slice(block.clone()), &mut sums.0);
+                values.clear();
+                values.extend(
+                    block.map(|row| design.weights.get(row) * (design.target(row, 0) - mean)),
+                );
+                shard.accumulate(values, 1, &mut sums.1);
+            })?;
+        design.check_moments(&moments)?;
+        let means: Vec<f64> =
+            (1..=design.n_features()).map(|column| moments.mean(column)).collect();
         let roots = (0..design.n_rows).map(|row| design.weights.get(row).sqrt()).collect();
-        Ok(Self { design, moments, means, roots })
-    }
-
-    pub fn target_mean(&self, target: usize) -> f64 {
-        let design = self.design;
-        design.matrix.one
-            * design.weights.mean((0..design.n_rows).map(|row| design.target(row, target)))
+        Ok(Self { design, moments, first_correlations: about(&means, &cross), means, roots })
     }
 
     pub fn target(&self, target: usize) -> Vec<f64> {
-        let mean = self.target_mean(target);
+        let mean = target_mean(self.design, target);
         self.roots
             .iter()
             .enumerate()
@@ -48,13 +68,17 @@ impl<'a> Centred<'a> {
         Ok(out)
     }
 
+    /// Writes a feature, given the table's values for the design's rows.
+    pub fn centre(&self, feature: usize, values: Stretch, out: &mut [f64]) {
+        let (shift, mean) = (self.design.matrix.shift[feature], self.means[feature]);
+        values.copy_to(out);
+        out.iter_mut().zip(&self.roots).for_each(|(it, root)| *it = (*it - shift - mean) * root);
+    }
+
     /// Each feature times `values`.
     pub fn correlate(&self, context: &Context, values: &[f64]) -> Result<Vec<f64>> {
         let weighted: Vec<f64> = values.iter().zip(&self.roots).map(|(a, b)| a * b).collect();
-        let sums = self.design.accumulate(context, &weighted)?;
-        let mut out = sums[1..=self.means.len()].to_vec();
-        add_scaled(&mut out, -sums[0], &self.means);
-        Ok(out)
+        Ok(about(&self.means, &self.design.accumulate(context, &weighted)?))
     }
 
     /// The transposed matrix, over `spare` further rows of zeros.
@@ -82,7 +106,7 @@ impl<'a> Centred<'a> {
 
     /// The intercept, then the coefficients.
     pub fn row(&self, target: usize, coefficients: &[f64]) -> Vec<f64> {
-        let means = (&self.means[..], self.target_mean(target));
+        let means = (&self.means[..], target_mean(self.design, target));
         [&[intercept(self.design, target, means, coefficients)], coefficients].concat()
     }
 }

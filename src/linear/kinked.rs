@@ -5,6 +5,7 @@ use crate::data::design::{Design, Moments};
 use crate::error::Result;
 use crate::loss::Penalty;
 use crate::math::quantile::weighted_quantile;
+use crate::math::vector::{dot, shrink};
 use crate::optim::interior::{Kinks, interior_point};
 use crate::optim::smooth::{Method, Objective, minimise};
 use crate::optim::{Limits, Outcome, Stop};
@@ -62,48 +63,80 @@ pub fn solve(
 ) -> Result<(Vec<f64>, Outcome)> {
     if data.0.n_features() <= MAX_FACTORED {
         // Its last digits cost an iteration or two.
-        let tolerance = limits.tolerance.powi(2).clamp(1e-13, 1e-10);
+        let tolerance = (1e-7 * limits.tolerance).clamp(1e-13, 1e-10);
         interior_point(context, data, kinks, penalty, Limits { tolerance, ..limits })
     } else {
-        multipliers(context, data.0, &kinks, penalty, limits)
+        multipliers(
+            context,
+            data,
+            &kinks,
+            penalty,
+            Limits { tolerance: 0.1 * limits.tolerance, ..limits },
+        )
     }
 }
 
+/// The dual objective at the rows' `slopes`, which no fit can be below.
+/// The slopes sum to zero only nearly, so the fit's `level` at the columns' means stands in there.
+fn lower_bound(
+    context: &Context,
+    (design, moments): (&Design, &Moments),
+    (kinks, penalty): (&Kinks, Penalty),
+    (slopes, x): (&[f64], &[f64]),
+) -> Result<f64> {
+    let sums = design.accumulate(context, slopes)?;
+    let level = x[0] + (1..x.len()).map(|j| moments.mean(j) * x[j]).sum::<f64>();
+    let pulls = (1..x.len()).map(|j| (sums[j] - moments.mean(j) * sums[0]).abs());
+    let gain = dot(slopes, &kinks.targets) - sums[0] * level;
+    Ok(if penalty.l2 > 0.0 {
+        gain - pulls.map(|pull| shrink(pull, penalty.l1).powi(2)).sum::<f64>() / (2.0 * penalty.l2)
+    } else {
+        gain * (penalty.l1 / pulls.fold(0.0, f64::max)).min(1.0)
+    })
+}
+
 /// The method of multipliers: a series of smooth problems, each rounded off around the slopes that
-/// the one before found. It ends when those slopes account for the loss within the tolerance.
+/// the one before found. It ends when the duality gap is within the tolerance. Without a penalty, or
+/// with columns in huge units, no gap closes, and the smooth problems are solved to rounding instead.
 fn multipliers(
     context: &Context,
-    design: &Design,
+    data: (&Design, &Moments),
     kinks: &Kinks,
     penalty: Penalty,
     limits: Limits,
 ) -> Result<(Vec<f64>, Outcome)> {
+    const TIGHTEST: f64 = 1e-7;
+    let design = data.0;
     let (mut x, mut anchors) = (vec![0.0; design.width()], vec![0.0; design.n_rows]);
-    let (mut stiffness, mut share) = (1.0f64, 1.0f64);
+    let (mut stiffness, mut earlier, mut inner) = (1.0f64, f64::INFINITY, Limits::new(0.02, 1_000));
     for round in 0..limits.max_iterations {
         limits.begin(context, round)?;
         let risk =
             Risk::new(design, RowLoss::Rounded { kinks, anchors: &anchors, stiffness }, penalty);
-        let inner = Limits::new(0.02 * share.max(limits.tolerance).sqrt(), 1_000);
         let found = minimise(context, &risk, (x, None), Method::Adaptive, inner)?;
         x = found.x;
         let size = |it: &f64| penalty.l1 * it.abs() + 0.5 * penalty.l2 * it * it;
-        let (mut objective, mut gap) =
-            (risk.negligible() + x[1..].iter().map(size).sum::<f64>(), 0.0);
+        let (least, mut objective) =
+            (1e-3 * risk.negligible(), x[1..].iter().map(size).sum::<f64>());
+        // The part of the gap that comes from the rounding of the kinks.
+        let mut rounded = 0.0;
         for (row, raw) in design.multiply(context, &x)?.into_iter().enumerate() {
             let (residual, rate) = (kinks.targets[row] - raw, stiffness * design.weights.get(row));
             anchors[row] = (anchors[row] + rate * residual).clamp(kinks.low[row], kinks.high[row]);
             objective += kinks.loss(row, residual);
-            gap += kinks.loss(row, residual) - anchors[row] * residual;
+            rounded += kinks.loss(row, residual) - anchors[row] * residual;
         }
-        let earlier = std::mem::replace(&mut share, gap / objective);
-        if share <= limits.tolerance
-            && earlier <= 10.0 * limits.tolerance
-            && found.outcome.stop == Stop::Converged
-        {
+        let gap = objective - lower_bound(context, data, (kinks, penalty), (&anchors, &x))?;
+        let is_exact = inner.tolerance <= TIGHTEST && found.outcome.stop == Stop::Converged;
+        if if is_exact { rounded.min(gap) } else { gap } <= limits.tolerance * (objective + least) {
             return Ok((x, Outcome::new(round + 1, Stop::Converged)));
         }
-        stiffness = (stiffness * if share > 0.5 * earlier { 2.0 } else { 1.0 }).min(1e6);
+        if gap > 2.0 * rounded && !is_exact {
+            inner.tolerance *= 0.3;
+        } else if rounded > 0.5 * earlier {
+            stiffness = (2.0 * stiffness).min(1e6);
+        }
+        earlier = rounded;
     }
     Ok((x, Outcome::new(limits.max_iterations, Stop::OutOfIterations)))
 }

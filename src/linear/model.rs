@@ -11,7 +11,7 @@ use crate::data::table::{Rows, Table};
 use crate::error::{Result, ensure};
 use crate::loss::Link;
 use crate::math::outputs::{interleave, separate};
-use crate::math::vector::{Aligned, padded};
+use crate::math::vector::{Aligned, stride};
 use crate::runtime::{Context, reserve_memory, zeroed};
 use crate::storage::Stored;
 
@@ -86,7 +86,7 @@ impl LinearModel {
         reserve_memory(8.0 * n_rows as f64 * width as f64, || format!("Predicting {n_rows} rows"))?;
         let lanes = lanes(outputs);
         let packed = self.packed.get_or_init(|| {
-            let mut packed = Aligned::zeros(padded(1 + n_features) * lanes);
+            let mut packed = Aligned::zeros(stride(1 + n_features) * lanes);
             for (k, row) in self.rows.chunks_exact(1 + n_features).enumerate() {
                 row.iter().enumerate().for_each(|(column, &it)| packed[column * lanes + k] = it);
             }

@@ -9,6 +9,7 @@ use super::classify::reserve;
 use super::model::best_class;
 use super::stochastic::Standards;
 use crate::data::design::{Design, Pass, Shard, lanes};
+use crate::data::table::Rows;
 use crate::error::Result;
 use crate::math::vector::{add_scaled, dot, reciprocal};
 use crate::optim::{Limits, Outcome, Stop};
@@ -87,23 +88,29 @@ impl Weights {
 /// The share of the weight that each candidate gets wrong. One output's coefficients follow another's.
 fn error_rates(context: &Context, design: &Design, candidates: &[Vec<f64>]) -> Result<Vec<f64>> {
     let (width, outputs) = (design.width(), candidates[0].len() / design.width());
-    let lanes = lanes(outputs * candidates.len());
-    let mut packed = vec![0.0; width * lanes];
-    for (lane, values) in candidates.iter().flat_map(|it| it.chunks_exact(width)).enumerate() {
-        values.iter().enumerate().for_each(|(column, &it)| packed[column * lanes + lane] = it);
-    }
+    let lanes = lanes(outputs);
+    let pack = |candidate: &Vec<f64>| {
+        let mut packed = vec![0.0; width * lanes];
+        for (lane, values) in candidate.chunks_exact(width).enumerate() {
+            values.iter().enumerate().for_each(|(column, &it)| packed[column * lanes + lane] = it);
+        }
+        packed
+    };
+    let packed: Vec<Vec<f64>> = candidates.iter().map(pack).collect();
     let pass = Pass { answer_size: 0, ..design.linear_pass(lanes) };
     design.sweep(
         context,
         pass,
         || vec![0.0; candidates.len()],
         |errors, raw, block, shard| {
-            shard.multiply(&packed, lanes, raw);
-            for (raw, row) in raw.chunks_exact(lanes).zip(block) {
-                let share = design.weights.get(row) / design.weights.total;
-                for (errors, scores) in errors.iter_mut().zip(raw.chunks_exact(outputs)) {
-                    *errors += f64::from(best_class(scores) as f64 != design.targets[row]) * share;
-                }
+            for (errors, packed) in errors.iter_mut().zip(&packed) {
+                shard.multiply(packed, lanes, raw);
+                let is_wrong = |(raw, row): (&[f64], usize)| {
+                    f64::from(best_class(&raw[..outputs]) as f64 != design.targets[row])
+                        * design.weights.get(row)
+                };
+                *errors += raw.chunks_exact(lanes).zip(block.clone()).map(is_wrong).sum::<f64>()
+                    / design.weights.total;
             }
         },
     )
@@ -117,6 +124,122 @@ fn shuffled(n_rows: usize, random: &mut random::Generator) -> Vec<u32> {
     starts.into_iter().flat_map(|start| start..(n_rows as u32).min(start + run as u32)).collect()
 }
 
+struct Learner<'a> {
+    design: &'a Design<'a>,
+    params: &'a Params,
+    geometry: Geometry,
+    /// Each row times the geometry's `pulls`.
+    overlaps: Vec<f64>,
+    weights: Vec<Weights>,
+    /// The mean of the weights over all steps is `weights - timed / steps` (Daumé 2006).
+    timed: Vec<Weights>,
+    steps: f64,
+    /// Names this call's random streams.
+    position: u64,
+}
+
+/// What an epoch offers the pocket.
+struct Offer {
+    last: Vec<f64>,
+    mean: Vec<f64>,
+    /// The share of the weight that was wrong when its turn came.
+    mistakes: f64,
+}
+
+impl Learner<'_> {
+    /// Learns from one row, and says whether it was a mistake.
+    fn learn(&mut self, shard: &dyn Shard, at: usize, row: usize, scores: &mut [f64]) -> bool {
+        let (overlap, class) = (self.overlaps[row], self.design.targets[row] as usize);
+        for (score, weights) in scores.iter_mut().zip(&self.weights) {
+            *score = weights.score(shard, at, overlap, &self.geometry);
+        }
+        let steps = self.steps;
+        self.steps += 1.0;
+        let mut update = |k: usize, sign: f64| {
+            let step = sign * self.params.rate * self.design.weights.get(row);
+            self.weights[k].add(shard, at, overlap, &self.geometry, step);
+            if self.params.has_pocket {
+                self.timed[k].add(shard, at, overlap, &self.geometry, step * steps);
+            }
+        };
+        if let [score] = *scores {
+            let sign = 2.0 * class as f64 - 1.0;
+            return (sign * score <= 0.0).then(|| update(0, sign)).is_some();
+        }
+        let own = std::mem::replace(&mut scores[class], f64::NEG_INFINITY);
+        let rival = best_class(scores);
+        if own <= scores[rival] {
+            update(class, 1.0);
+            update(rival, -1.0);
+        }
+        own <= scores[rival]
+    }
+
+    fn epoch(&mut self, context: &Context, epoch: usize) -> Result<Offer> {
+        let (design, path) = (self.design, [epoch as u64, self.position]);
+        let order =
+            self.params.seed.map(|seed| shuffled(design.n_rows, &mut random::stream(seed, &path)));
+        let positions = order.as_deref().map_or(Rows::Range(0..design.n_rows), Rows::Listed);
+        let in_table = |at: usize| design.rows().get(positions.get(at)) as u32;
+        let rows: Vec<u32> = (0..design.n_rows).map(in_table).collect();
+        let (mut wrong, mut scores) = (0.0, vec![0.0; self.weights.len()]);
+        let all = (&Rows::Listed(&rows), 0..design.n_rows);
+        design.matrix.visit(context, all, design.matrix.block_rows(), |block, shard| {
+            for (at, row) in block.map(|it| positions.get(it)).enumerate() {
+                if self.learn(shard, at, row, &mut scores) {
+                    wrong += design.weights.get(row);
+                }
+            }
+            Ok(())
+        })?;
+        let flatten = |weights: &[Weights]| -> Vec<f64> {
+            weights.iter().flat_map(|it| self.geometry.coefficients(it)).collect()
+        };
+        let (last, mut mean) = (flatten(&self.weights), flatten(&self.weights));
+        add_scaled(&mut mean, -1.0 / self.steps, &flatten(&self.timed));
+        Ok(Offer { last, mean, mistakes: wrong / design.weights.total })
+    }
+}
+
+/// The best weights so far.
+struct Pocket<'a> {
+    /// The rows that it is judged on, and whether they are held out from training.
+    judge: (&'a Design<'a>, bool),
+    params: &'a Params,
+    best: Vec<f64>,
+    errors: f64,
+    idle: usize,
+}
+
+impl Pocket<'_> {
+    /// Takes what is better, and says whether learning is over.
+    fn consider(&mut self, context: &Context, offer: Offer, is_last: bool) -> Result<bool> {
+        let ((design, is_held), is_perfect) = (self.judge, offer.mistakes == 0.0);
+        if !self.params.has_pocket || (is_perfect && !is_held) {
+            self.best = offer.last;
+            return Ok(is_perfect);
+        }
+        let mut candidates = vec![offer.mean];
+        // The last weights are no better than those that made this epoch's mistakes.
+        if is_held || offer.mistakes <= 1.2 * self.errors + 0.02 {
+            candidates.push(offer.last);
+        }
+        let (rates, earlier) = (error_rates(context, design, &candidates)?, self.errors);
+        for (candidate, errors) in candidates.into_iter().zip(rates) {
+            if errors < self.errors {
+                (self.best, self.errors) = (candidate, errors);
+            }
+        }
+        self.idle =
+            if self.errors < earlier - self.params.limits.tolerance { 0 } else { self.idle + 1 };
+        // Few mistakes may mean separable rows, which get as many more epochs as are cheap.
+        let is_close = !is_held && self.errors < 0.005 + 10.0 / design.n_rows as f64;
+        let further = if is_close && !is_last { 1_000_000 / design.n_rows } else { 0 };
+        let is_idle = self.params.patience.is_some_and(|patience| self.idle >= patience + further);
+        Ok(is_perfect || is_idle || (self.errors == 0.0 && !is_held))
+    }
+}
+
 /// The pocket is judged on `held` rows if there are any, and otherwise on the training rows.
 pub fn fit(
     context: &Context,
@@ -124,87 +247,48 @@ pub fn fit(
     params: &Params,
     (start, standards): (Option<&[f64]>, &mut Standards),
 ) -> Result<(Vec<f64>, Outcome)> {
-    let (width, size) = (design.width(), 1 + design.n_features());
+    let (width, size, limits) = (design.width(), 1 + design.n_features(), params.limits);
     let outputs = if params.n_classes == 2 { 1 } else { params.n_classes };
     reserve(design, outputs)?;
     standards.absorb(design, &design.moments(context)?);
     held.map(|held| held.moments(context)).transpose()?;
     let geometry = Geometry::new(design, standards);
-    let overlaps = design.multiply(context, &geometry.pulls)?;
     let first =
         |k: usize| start.map_or(vec![0.0; width], |rows| design.shifted(&rows[k * size..][..size]));
-    let mut weights: Vec<Weights> = (0..outputs).map(|k| geometry.weights(first(k))).collect();
-    let flatten = |weights: &[Weights]| -> Vec<f64> {
-        weights.iter().flat_map(|it| geometry.coefficients(it)).collect()
+    let mut learner = Learner {
+        design,
+        params,
+        overlaps: design.multiply(context, &geometry.pulls)?,
+        weights: (0..outputs).map(|k| geometry.weights(first(k))).collect(),
+        timed: vec![geometry.weights(vec![0.0; width]); outputs],
+        geometry,
+        steps: 0.0,
+        position: standards.stream_position(design),
     };
-    let (mut pocket, mut least, mut idle) = (flatten(&weights), f64::INFINITY, 0);
-    // The mean of the weights over all steps is `weights - timed / steps` (Daumé 2006).
-    let (mut timed, mut steps) = (vec![geometry.weights(vec![0.0; width]); outputs], 0.0);
-    let mut outcome = Outcome::new(0, Stop::OutOfIterations);
-    while outcome.iterations < params.limits.max_iterations {
-        params.limits.begin(context, outcome.iterations)?;
-        let path = [outcome.iterations as u64, standards.stream_position(design)];
-        let order =
-            params.seed.map(|seed| shuffled(design.n_rows, &mut random::stream(seed, &path)));
-        let reordered = order.as_deref().map(|order| design.subset(order));
-        let epoch = reordered.as_ref().unwrap_or(design);
+    let judge = (held.unwrap_or(design), held.is_some());
+    let mut pocket = Pocket { judge, params, best: Vec::new(), errors: f64::INFINITY, idle: 0 };
+    let (mut offer, mut outcome) =
+        (Some(learner.epoch(context, 0)?), Outcome::new(0, Stop::OutOfIterations));
+    while let Some(judged) = offer.take() {
+        limits.begin(context, outcome.iterations)?;
         outcome.iterations += 1;
-        let (mut mistakes, mut scores) = (0, vec![0.0; outputs]);
-        let all = (&epoch.rows(), 0..design.n_rows);
-        design.matrix.visit(context, all, design.matrix.block_rows().min(32), |block, shard| {
-            for (at, row) in block.enumerate() {
-                let overlap = overlaps[order.as_ref().map_or(row, |order| order[row] as usize)];
-                let (class, step) =
-                    (epoch.targets[row] as usize, params.rate * epoch.weights.get(row));
-                for (score, weights) in scores.iter_mut().zip(&weights) {
-                    *score = weights.score(shard, at, overlap, &geometry);
-                }
-                let mut update = |k: usize, step: f64| {
-                    weights[k].add(shard, at, overlap, &geometry, step);
-                    if params.has_pocket {
-                        timed[k].add(shard, at, overlap, &geometry, step * steps);
-                    }
-                    mistakes += 1;
-                };
-                if let [score] = scores[..] {
-                    let sign = 2.0 * class as f64 - 1.0;
-                    if sign * score <= 0.0 {
-                        update(0, sign * step);
-                    }
-                } else {
-                    let own = std::mem::replace(&mut scores[class], f64::NEG_INFINITY);
-                    let rival = best_class(&scores);
-                    if own <= scores[rival] {
-                        update(class, step);
-                        update(rival, -step);
-                    }
-                }
-                steps += 1.0;
-            }
+        let (epoch, mut is_over) = (outcome.iterations, false);
+        let (is_last, mut judged) = (epoch == limits.max_iterations, Some(judged));
+        // The next epoch runs while this one is judged, and is thrown away if it was not needed.
+        let mut learn = || {
+            offer = (!is_last).then(|| learner.epoch(context, epoch)).transpose()?;
             Ok(())
-        })?;
-        let mut candidates = vec![flatten(&weights)];
-        if !params.has_pocket || (mistakes == 0 && held.is_none()) {
-            pocket = candidates.swap_remove(0);
-        } else {
-            candidates.push(candidates[0].clone());
-            add_scaled(&mut candidates[1], -1.0 / steps, &flatten(&timed));
-            let rates = error_rates(context, held.unwrap_or(design), &candidates)?;
-            let best = usize::from(rates[1] <= rates[0]);
-            idle = if rates[best] < least - params.limits.tolerance { 0 } else { idle + 1 };
-            if rates[best] < least {
-                (pocket, least) = (candidates.swap_remove(best), rates[best]);
-            }
-        }
-        // Few mistakes may mean separable rows, which get as many more epochs as are cheap.
-        let is_close = held.is_none() && least < 0.005 + 10.0 / design.n_rows as f64;
-        let has_time = outcome.iterations < params.limits.max_iterations;
-        let further = if is_close && has_time { 1_000_000 / design.n_rows } else { 0 };
-        let is_idle = params.patience.is_some_and(|patience| idle >= patience + further);
-        if mistakes == 0 || is_idle || (least == 0.0 && held.is_none()) {
-            outcome.stop = Stop::Converged;
-            break;
+        };
+        let mut judge = || {
+            is_over =
+                judged.take().map_or(Ok(false), |it| pocket.consider(context, it, is_last))?;
+            Ok(())
+        };
+        let tasks: [&mut (dyn FnMut() -> Result<()> + Send); 2] = [&mut learn, &mut judge];
+        context.map(tasks, design.n_rows * design.matrix.row_size(), |task| task())?;
+        if is_over {
+            (offer, outcome.stop) = (None, Stop::Converged);
         }
     }
-    Ok((pocket.chunks_exact(width).flat_map(|it| design.unshift(it, 1)).collect(), outcome))
+    Ok((pocket.best.chunks_exact(width).flat_map(|it| design.unshift(it, 1)).collect(), outcome))
 }

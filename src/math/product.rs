@@ -70,6 +70,11 @@ impl Product<'_> {
         let fetch_step = if fetched.is_empty() { 0 } else { 64 };
         let mut fetch = if fetched.is_empty() { out.as_ptr().cast() } else { fetched.as_ptr() };
         self.upcoming = later;
+        for i in 0..ROWS {
+            for v in 0..VECTORS {
+                prefetch(out.as_ptr().wrapping_add(i * self.width + column + v * LANES));
+            }
+        }
         let zero = f64x8::splat(simd, 0.0);
         let mut sums = [[zero; VECTORS]; ROWS];
         for d in 0..depth {

@@ -15,6 +15,11 @@ pub fn padded(length: usize) -> usize {
     length.next_multiple_of(LANES)
 }
 
+/// A padded length at which the rows of a matrix do not all fall into a few sets of the cache.
+pub fn stride(length: usize) -> usize {
+    padded(length) + if padded(length).is_multiple_of(128) { LANES } else { 0 }
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 struct Line([f64; LANES]);

@@ -86,6 +86,7 @@ struct History {
     pairs: VecDeque<(Vec<f64>, Vec<f64>, f64)>,
     /// Corrects the scale of a curvature that is not the Hessian.
     stretch: Option<f64>,
+    count: usize,
 }
 
 impl History {
@@ -105,7 +106,12 @@ impl History {
         }
         let product = dot(&moved, &turned);
         if product > 0.0 {
-            if curvature.detail() != Detail::Full {
+            self.count += 1;
+            // It drifts slowly, and costs a solve.
+            let is_due = self.stretch.is_none() || self.count.is_multiple_of(4);
+            if curvature.detail() == Detail::Diagonal
+                || (curvature.detail() == Detail::Block && is_due)
+            {
                 let mut solved = turned.clone();
                 curvature.solve(&mut solved);
                 self.stretch = Some(product / dot(&turned, &solved)).filter(|it| it.is_finite());
@@ -237,7 +243,7 @@ pub fn minimise<O: Objective>(
         let mut step = Step::new(context, &at, l1, &curvature, &history)?;
         let size = at.value + objective.negligible();
         let least = if curvature.detail() == Detail::Full { 1e-20 } else { 1e-15 };
-        let goal = limits.tolerance.powi(2).max(least) * size;
+        let mut goal = limits.tolerance.powi(2).max(least) * size;
 
         let detail = affordable(spent).max(curvature.detail());
         let (cost, since) = (objective.curvature_cost(detail), (spent - refreshed) as f64);
@@ -246,7 +252,7 @@ pub fn minimise<O: Objective>(
             Detail::Full if method == Method::Newton || cost <= 1.0 => true,
             _ if detail > curvature.detail() => is_slow,
             Detail::Full => is_slow && 2.0 * since >= cost,
-            _ => is_slow && since >= cost.max(refreshed as f64).max(3.0),
+            _ => is_slow && since >= cost.max(2.0 * refreshed as f64).max(3.0),
         };
         if is_due && !is_fresh {
             curvature = objective.curvature(context, &at.x, detail)?;
@@ -258,6 +264,10 @@ pub fn minimise<O: Objective>(
             step = Step::new(context, &at, l1, &curvature, &history)?;
         }
 
+        if is_fresh && is_trusted && curvature.detail() == Detail::Full {
+            // This close, the last step of Newton's method squares the error.
+            goal = goal.max((100.0 * goal).min(1e-4));
+        }
         // What the history has learnt can understate the rest, so the curvature has a say alone.
         let promised_afresh =
             || Step::new(context, &at, l1, &curvature, &History::default()).map(|it| it.decrement);

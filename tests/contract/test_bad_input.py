@@ -64,10 +64,8 @@ CASES = {
 
 @pytest.mark.parametrize("message", CASES)
 def test_a_bad_fit_is_refused_and_the_model_stays(subject, message):
-    subject.needs(
-        get_tags(subject.kind()).target_tags.required or not re.search(r"\by\b", message),
-        "supervised estimators",
-    )
+    if re.search(r"\by\b", message) and not get_tags(subject.kind()).target_tags.required:
+        pytest.skip("it does not read y")
     X, y = subject.numbers()
     model = subject.make().fit(X, y)
     before = pickle.dumps(model)
@@ -86,8 +84,8 @@ def test_bad_rows_are_refused_at_prediction(subject, n_rows):
         subject.output(model, X[:n_rows, :4])
 
 
+@pytest.mark.only(of=lambda subject: subject.classifies)
 def test_a_classifier_needs_two_classes_and_enough_memory(subject):
-    subject.needs(subject.classifies, "classifiers")
     X, y = subject.numbers()
     with pytest.raises(ValueError, match="only one class, 'a'"):
         subject.make().fit(X, ["a"] * len(y))

@@ -114,8 +114,8 @@ def test_forms_of_targets(subject, convert):
         pd.Series(pd.Categorical(["a", "b", "c"], categories=["unused", "c", "b", "a"])),
     ],
 )
+@pytest.mark.only(of=lambda subject: subject.classifies)
 def test_labels_are_any_sortable_values(subject, labels):
-    subject.needs(subject.classifies, "classifiers")
     X, codes = subject.numbers()
     plain, model = subject.make().fit(X, codes), subject.make().fit(X, labels[codes])
     assert_array_equal(model.classes_, np.asarray(labels))

@@ -58,8 +58,8 @@ def test_every_parameter_is_checked(subject):
             subject.make(**{name: "nonsense"}).fit(X, y)
 
 
+@pytest.mark.only(of=lambda subject: hasattr(subject.kind, "predict"))
 def test_a_search_over_a_pipeline_gives_the_same_in_worker_processes(subject):
-    subject.needs(hasattr(subject.kind, "predict"), "predictors")
     X, y = subject.numbers()
     pipeline = make_pipeline(StandardScaler(), subject.make())
     searches = [
@@ -71,8 +71,8 @@ def test_a_search_over_a_pipeline_gives_the_same_in_worker_processes(subject):
     assert here.min() > 0.4
 
 
+@pytest.mark.only(of=lambda subject: hasattr(subject.kind, "predict"))
 def test_inspection_tools_find_the_columns_that_matter(subject):
-    subject.needs(hasattr(subject.kind, "predict"), "predictors")
     X, y = subject.numbers()
     model = subject.make().fit(X, y)
     assert permutation_importance(model, X, y, random_state=0).importances_mean.argmin() == 4
@@ -80,8 +80,8 @@ def test_inspection_tools_find_the_columns_that_matter(subject):
     assert curve[-1] > curve[0]
 
 
+@pytest.mark.only(of=lambda subject: subject.classifies)
 def test_predict_is_the_argmax_of_calibratable_probabilities(subject):
-    subject.needs(subject.classifies, "classifiers")
     X, y = subject.numbers()
     for labels in (y, y > 0):
         model = subject.make().fit(X, labels)

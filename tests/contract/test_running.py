@@ -36,8 +36,8 @@ def test_any_thread_count_gives_the_same_bits(subject, shape):
         assert_array_equal(subject.output(model, X), subject.output(models[0], X))
 
 
+@pytest.mark.only(of=lambda subject: subject.is_tree)
 def test_any_simd_level_gives_the_same_bits(subject, run_python):
-    subject.needs(subject.is_tree, "trees")
     body = """
         import hashlib
         model.fit(X, y)
@@ -49,8 +49,8 @@ def test_any_simd_level_gives_the_same_bits(subject, run_python):
     assert len({digest for _, digest in printed}) == 1
 
 
+@pytest.mark.only(of=lambda subject: not subject.is_tree)
 def test_other_estimators_agree_between_simd_levels_to_rounding(subject, run_python):
-    subject.needs(not subject.is_tree, "all but trees")
     body = "model.fit(X, y); print(output(X[:50]).tolist())"
     first, *others = (
         json.loads(run_python(program(subject, body), IRONFIT_SIMD=level))
@@ -103,8 +103,8 @@ def test_fitting_works_after_fork(subject, run_python):
 
 
 @posix_only
+@pytest.mark.only(of=lambda subject: subject.is_tree)
 def test_ctrl_c_stops_a_fit_and_leaves_the_model_as_it_was(subject, run_python):
-    subject.needs(subject.is_tree, "trees")
     # Uninterrupted, this fit would outlast the runner's time limit.
     body = """
         expected = model.fit(X, y).predict(X)
@@ -126,8 +126,8 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_model_as_it_was(subject, run_python):
 
 
 @posix_only
+@pytest.mark.only(of=lambda subject: not subject.is_tree)
 def test_ctrl_c_stops_any_other_fit(subject, run_python):
-    subject.needs(not subject.is_tree, "all but trees")
     # One row repeated by its strides takes no memory, and minutes to read.
     body = """
         model.fit(X, y)
@@ -145,10 +145,11 @@ def test_ctrl_c_stops_any_other_fit(subject, run_python):
     assert run_python(program(subject, body)) == "True"
 
 
+@pytest.mark.only(of=lambda subject: "verbose" in subject.kind().get_params())
 def test_only_verbose_shows_a_progress_bar(subject, capfd):
     X, y = subject.numbers()
     subject.make().fit(X, y)
     assert capfd.readouterr() == ("", "")
-    subject.needs("verbose" in subject.kind().get_params(), "iterative estimators")
+
     subject.make(verbose=True).fit(X, y)
     assert "100%" in capfd.readouterr().err

@@ -43,8 +43,8 @@ FORMS = {
 
 @pytest.mark.parametrize("with_dates", [True, False])
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.only(of=lambda subject: subject.takes_tables)
 def test_forms_of_tables(subject, form, with_dates):
-    subject.needs(subject.takes_tables, "estimators that take raw tables")
     X, y = subject.table()
     other = FORMS[form](X)
     if not with_dates:
@@ -60,8 +60,8 @@ def test_forms_of_tables(subject, form, with_dates):
         assert_array_equal(subject.output(model, other[row : row + 1]), expected[row : row + 1])
 
 
+@pytest.mark.only(of=lambda subject: subject.is_tree)
 def test_every_kind_of_column_is_learnt_from(subject):
-    subject.needs(subject.is_tree, "predictors that take raw tables")
     X, y = subject.table()
     model = subject.make().fit(X, y)
     assert list(model.feature_names_in_) == list(X.columns)
@@ -84,8 +84,8 @@ def test_columns_are_matched_by_name(subject, n_rows):
 
 @pytest.mark.parametrize("form", ["pandas", "categories", "objects", "polars", "arrow"])
 @pytest.mark.parametrize("name", ["mass [kg]", "colour", "count", "day"])
+@pytest.mark.only(of=lambda subject: not subject.takes_tables)
 def test_other_estimators_refuse_a_raw_column_with_the_remedy(subject, name, form):
-    subject.needs(not subject.takes_tables, "estimators that take only numbers")
     X, y = subject.raw_table()
     plain = {other: np.arange(len(X)) % 7 for other in X if other != name}
     with pytest.raises(ValueError, match=re.escape(repr(name)) + r".*make_pipeline\(TableEncoder"):
@@ -103,8 +103,8 @@ def test_numbered_columns_are_matched_too(subject):
     assert_array_equal(subject.fit_output(X, y, X[X.columns[::-1]]), subject.fit_output(X, y))
 
 
+@pytest.mark.only(of=lambda subject: subject.takes_tables)
 def test_an_unseen_category_and_none_from_json_count_as_missing(subject):
-    subject.needs(subject.takes_tables, "estimators that take raw tables")
     X, y = subject.table()
     model = subject.make().fit(X, y)
     gaps = X.mask(np.ones(X.shape, bool))[:1]
@@ -114,8 +114,8 @@ def test_an_unseen_category_and_none_from_json_count_as_missing(subject):
             assert_array_equal(subject.output(model, frame), subject.output(model, gaps))
 
 
+@pytest.mark.only(of=lambda subject: subject.takes_tables)
 def test_suspicious_text_columns_are_named(subject):
-    subject.needs(subject.takes_tables, "estimators that take raw tables")
     X, y = subject.table()
     with pytest.warns(UserWarning, match="'id' has 300 distinct values"):
         subject.make().fit(X.assign(id=[f"u{row}" for row in range(300)]), y)
@@ -136,8 +136,8 @@ def test_suspicious_text_columns_are_named(subject):
         ("day", pd.Timestamp(0, tz="UTC")),
     ],
 )
+@pytest.mark.only(of=lambda subject: subject.takes_tables)
 def test_a_column_of_another_kind_is_refused_by_name(subject, name, value, n_rows):
-    subject.needs(subject.takes_tables, "estimators that take raw tables")
     X, y = subject.table()
     with pytest.raises(TypeError, match=f"'{name}'.*expected"):
         subject.fit_output(X, y, X[:n_rows].assign(**{name: value}))

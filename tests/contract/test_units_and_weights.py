@@ -44,8 +44,8 @@ def test_units_of_columns(subject, scale, shift):
 @pytest.mark.parametrize(
     ("scale", "shift"), [(1e-9, 0), (1e12, 0), (1, 1.7e9), (1e-100, 0), (1e100, 0)]
 )
+@pytest.mark.only(of=lambda subject: subject.regresses)
 def test_units_of_the_target(subject, scale, shift):
-    subject.needs(subject.regresses, "regressors")
     X, y = subject.numbers()
     found = subject.make(**penalty_in_units(subject, 1, scale)).fit(X, y * scale + shift)
     expected = subject.make(**penalty_in_units(subject, 1, 1)).fit(X, y)
@@ -61,8 +61,8 @@ def test_units_of_the_target(subject, scale, shift):
         np.datetime64("2024-01-01", "ns") + np.arange(6),
     ],
 )
+@pytest.mark.only(of=lambda subject: hasattr(subject.kind, "predict"))
 def test_close_times_stay_apart(subject, times):
-    subject.needs(hasattr(subject.kind, "predict"), "predictors")
     X, y = np.repeat(times, 30)[:, None], np.repeat([0, 0, 0, 1, 1, 1], 30)
     model = subject.make(alpha=1e-3) if not subject.is_tree else subject.make()
     if times.dtype.kind == "M" and not subject.takes_tables:
@@ -108,8 +108,8 @@ def test_the_unit_of_weights_does_not_matter(subject, scale):
     assert_allclose(subject.output(found, X), expected, rtol=1e-7)
 
 
+@pytest.mark.only(of=lambda subject: subject.classifies)
 def test_class_weights_are_sample_weights(subject):
-    subject.needs(subject.classifies, "classifiers")
     X, y = subject.numbers()
     for class_weight in ("balanced", {0: 3, 2: 0.5}):
         expected = subject.fit_output(X, y, sample_weight=compute_sample_weight(class_weight, y))
@@ -120,8 +120,8 @@ def test_class_weights_are_sample_weights(subject):
         )
 
 
+@pytest.mark.only(of=lambda subject: subject.classifies)
 def test_a_class_of_weight_zero_is_as_good_as_absent(subject):
-    subject.needs(subject.classifies, "classifiers")
     y = np.repeat([3, 7, 9], 30)
     X = y[:, None] + np.random.default_rng(0).random((90, 2))
     assert_array_equal(subject.make().fit(X, y, sample_weight=y != 3).predict(X[30:]), y[30:])

@@ -64,6 +64,11 @@ Column = Labels | Numbers | Times
 
 
 def _distinct(values: Array, missing: Array | None) -> tuple[Array, Array]:
+    if missing is None and values.dtype.kind in "biu" and 0 <= values.min() <= values.max() < 2**16:
+        # Counting is several times faster than sorting or hashing.
+        indices = values.astype(np.intp, copy=False)
+        is_present = np.bincount(indices) > 0
+        return np.flatnonzero(is_present).astype(values.dtype), (is_present.cumsum() - 1)[indices]
     distinct = np.unique(values if missing is None else values[~missing])
     codes = np.searchsorted(distinct, values)
     return distinct, codes if missing is None else np.where(missing, -1, codes)

@@ -20,8 +20,8 @@ class QuantileRegressor(LinearRegressor):
     quantile : float, default=0.5
     alpha : float, default=0.0
     fit_intercept : bool, default=True
-    tol : float, default=1e-6
-        The relative duality gap at which to stop. Up to 2,000 columns it is at most 1e-10.
+    tol : float, default=1e-5
+        A fit stops at a relative duality gap of tol / 10, and up to 2,000 columns at most 1e-10.
     max_iter : int, default=500
     n_jobs : int or None, default=None
     verbose : int, default=0
@@ -46,7 +46,7 @@ class QuantileRegressor(LinearRegressor):
         quantile: float = 0.5,
         alpha: float = 0.0,
         fit_intercept: bool = True,
-        tol: float = 1e-6,
+        tol: float = 1e-5,
         max_iter: int = 500,
         n_jobs: int | None = None,
         verbose: int = 0,

@@ -22,7 +22,7 @@ class LinearSVC(LinearClassifier):
     class_weight : dict, "balanced" or None, default=None
     tol : float, default=1e-4
         The squared hinge stops when its next step promises less than tol² times the objective. The
-        hinge stops at this relative duality gap, which up to 2,000 columns is at most 1e-10.
+        hinge stops at a relative duality gap of tol / 10, and up to 2,000 columns at most 1e-10.
     max_iter : int, default=1000
     multi_class : "ovr"
     n_jobs : int or None, default=None

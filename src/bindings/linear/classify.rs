@@ -5,11 +5,10 @@ use pyo3::prelude::*;
 
 use super::{Ending, Floats, FoldArgument, Run, ending};
 use crate::bindings::table::SamplesArgument;
-use crate::data::design::lanes;
-use crate::error::ensure;
+
 use crate::linear::classify::{self, Params, logistic_loss};
 use crate::linear::perceptron;
-use crate::linear::stochastic::{self, Progress, Standards};
+use crate::linear::stochastic::{self, Progress};
 use crate::loss::Penalty;
 use crate::optim::smooth::Method;
 
@@ -47,7 +46,7 @@ pub fn fit_logistic<'py>(
         ))
     })?;
     let (rows, information) = (fitted.rows.into_pyarray(py), fitted.information.into_pyarray(py));
-    let stream = write_state(fitted.progress).into_pyarray(py);
+    let stream = fitted.progress.into_vector().into_pyarray(py);
     Ok((
         rows,
         stream,
@@ -104,27 +103,6 @@ pub fn fit_linear_svm<'py>(
     Ok((fitted.rows.into_pyarray(py), ending(fitted.outcome)))
 }
 
-/// A stream's state as one vector: the weight seen, three statistics of each column, and the rest.
-fn read_state(state: &[f64], n_features: usize, further: usize) -> crate::error::Result<Progress> {
-    if state.is_empty() {
-        return Ok(Progress::default());
-    }
-    ensure!(
-        state.len() == 1 + 3 * n_features + further,
-        Damaged,
-        "its stream does not match its columns"
-    );
-    let part = |at: usize| state[1 + at * n_features..][..n_features].to_vec();
-    let standards =
-        Standards { weight: state[0], means: part(0), variances: part(1), reach: part(2) };
-    Ok(Progress { standards, squares: state[1 + 3 * n_features..].to_vec() })
-}
-
-fn write_state(Progress { standards, squares }: Progress) -> Vec<f64> {
-    [vec![standards.weight], standards.means, standards.variances, standards.reach, squares]
-        .concat()
-}
-
 /// The coefficients to start from, and the state of their stream or nothing.
 type Resumed<'py> = (Option<numpy::PyReadonlyArray1<'py, f64>>, numpy::PyReadonlyArray1<'py, f64>);
 /// The fit, and the state of its stream.
@@ -144,8 +122,7 @@ pub fn descend_logistic<'py>(
         (resumed.0.as_ref().map(|it| it.as_slice()).transpose()?, resumed.1.as_slice()?);
     let (loss, limits) = (logistic_loss(n_classes), run.limits());
     let ((rows, outcome), state) = run.on(py, &samples, |context, design| {
-        let mut progress =
-            read_state(state, design.n_features(), design.width() * lanes(loss.outputs()))?;
+        let mut progress = Progress::from_vector(state, design, loss.outputs())?;
         let found = stochastic::descend(
             context,
             design,
@@ -153,7 +130,7 @@ pub fn descend_logistic<'py>(
             (limits, seed),
             (start, &mut progress),
         )?;
-        Ok((found, write_state(progress)))
+        Ok((found, progress.into_vector()))
     })?;
     Ok((rows.into_pyarray(py), state.into_pyarray(py), ending(outcome)))
 }
@@ -185,11 +162,11 @@ pub fn fit_perceptron<'py>(
         perceptron::Params { n_classes, rate, seed, has_pocket, patience, limits: run.limits() };
     let split = super::folds(split.as_slice())?;
     let ((rows, outcome), state) = run.on(py, &samples, |context, design| {
-        let mut progress = read_state(state, design.n_features(), 0)?;
+        let mut progress = Progress::from_vector(state, design, 0)?;
         let parts = split.first().map(|it| (design.subset(it.train), design.subset(it.test)));
         let rows = parts.as_ref().map_or((design, None), |(train, held)| (train, Some(held)));
         let found = perceptron::fit(context, rows, &params, (start, &mut progress.standards))?;
-        Ok((found, write_state(progress)))
+        Ok((found, progress.into_vector()))
     })?;
     Ok((rows.into_pyarray(py), state.into_pyarray(py), ending(outcome)))
 }

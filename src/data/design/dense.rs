@@ -1,7 +1,5 @@
 //! A block of rows copied into the cache: shifted, padded and in f64, whatever the table's form.
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, MatMut, MatRef, Par};
 use fearless_simd::{f64x8, prelude::*};
 use ndarray::ArrayView2;
 
@@ -10,9 +8,6 @@ use crate::data::table::{Number, Rows, Selection, Table, Values, with_view};
 use crate::math::product::Product;
 use crate::math::simd::{prefetch, vectorized};
 use crate::math::vector::{Aligned, LANES, dot, padded};
-
-/// From this width, faer's packing of a Gram product pays.
-pub const WIDE: usize = 400;
 
 pub struct DenseShard<'a> {
     values: Aligned,
@@ -211,22 +206,8 @@ impl Shard for DenseShard<'_> {
         }
         let right = self.block();
         let left = if weights.is_some() { &self.weighted[..right.len()] } else { right };
-        if width < WIDE {
-            let (left_steps, upcoming) = ((1, width), self.upcoming);
-            return Product { left, left_steps, right, width, is_lower: true, upcoming }
-                .add_to(out);
-        }
-        matmul(
-            MatMut::from_column_major_slice_mut(out, width, width),
-            BlockStructure::TriangularUpper,
-            Accum::Add,
-            MatRef::from_column_major_slice(left, width, n_rows),
-            BlockStructure::Rectangular,
-            MatRef::from_row_major_slice(right, n_rows, width),
-            BlockStructure::Rectangular,
-            1.0,
-            Par::Seq,
-        );
+        let (left_steps, upcoming) = ((1, width), self.upcoming);
+        Product { left, left_steps, right, width, is_lower: true, upcoming }.add_to(out);
     }
 
     fn dot_row(&self, row: usize, vector: &[f64]) -> f64 {

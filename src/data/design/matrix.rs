@@ -9,7 +9,7 @@ use super::shard::Shard;
 use super::sparse::SparseShard;
 use crate::data::table::{Number, Rows, Selection, Sparse, Table, Values, with_view};
 use crate::error::{Error, Result};
-use crate::math::vector::padded;
+use crate::math::vector::{padded, stride};
 use crate::runtime::Context;
 
 /// Sums of squares of larger values would overflow, and those of smaller spreads would vanish.
@@ -53,7 +53,7 @@ impl<'a> Matrix<'a> {
             }
             _ => None,
         };
-        Self { table, width: padded(1 + shift.len()), shift, one, sparse, all: OnceLock::new() }
+        Self { table, width: stride(1 + shift.len()), shift, one, sparse, all: OnceLock::new() }
     }
 
     pub fn is_sparse(&self) -> bool {
@@ -76,7 +76,7 @@ impl<'a> Matrix<'a> {
         match self.width {
             _ if self.is_sparse() => 256,
             ..=1024 => padded(4096 / self.width).clamp(64, 256),
-            _ => padded(65_536 / self.width).max(8),
+            _ => 16,
         }
     }
 

@@ -124,11 +124,10 @@ impl<'a> Design<'a> {
     pub fn gram_pass(&self, count: usize) -> Pass {
         let (size, is_sparse) = (self.matrix.row_size() as f64, self.matrix.is_sparse());
         let each = size * size * if is_sparse { 0.5 } else { 0.012 } + 0.1 * size;
-        let is_wide = !is_sparse && self.width() >= dense::WIDE;
         Pass {
             row_cost: self.matrix.row_cost(1) + count as f64 * each,
             answer_size: count * self.width() * self.width(),
-            block_rows: if is_wide { 256 } else { self.matrix.block_rows() },
+            block_rows: self.matrix.block_rows().max(64),
         }
     }
 
@@ -206,11 +205,13 @@ impl<'a> Design<'a> {
         let moments = self.sweep(context, pass, start, |moments, (), block, shard| {
             shard.add_moments(self.weights.slice(block), moments);
         })?;
-        self.check(|column| {
-            (moments.low[column] != moments.high[column] || moments.sums[column].is_nan())
-                .then_some(moments.squares[column])
-        })?;
+        self.check_moments(&moments)?;
         Ok(moments)
+    }
+
+    pub fn check_moments(&self, moments: &Moments) -> Result<()> {
+        let Moments { sums, squares, low, high } = moments;
+        self.check(|j| (low[j] != high[j] || sums[j].is_nan()).then_some(squares[j]))
     }
 
     /// Fails if a column cannot be used, which its sum of squares betrays. `None` clears a column.

@@ -4,7 +4,7 @@ use fearless_simd::{f64x8, prelude::*};
 
 use super::shard::{Moments, Shard};
 use crate::data::table::{Rows, Sparse};
-use crate::math::simd::vectorized;
+use crate::math::simd::{prefetch, vectorized};
 use crate::math::vector::LANES;
 
 pub struct SparseShard<'a> {
@@ -23,6 +23,18 @@ impl SparseShard<'_> {
     fn stored(&self, row: usize) -> (&[i32], &[f64]) {
         let entries = self.matrix.entries(self.rows.get(row));
         (&self.matrix.columns[entries.clone()], &self.values[entries])
+    }
+
+    /// Asks for a later row, which the processor cannot foresee among listed ones.
+    #[inline(always)]
+    fn fetch_ahead(&self, row: usize) {
+        if let Rows::Listed(rows) = self.rows
+            && row + 4 < rows.len()
+        {
+            let (columns, values) = self.stored(row + 4);
+            columns.iter().step_by(16).take(4).for_each(|it| prefetch(it));
+            values.iter().step_by(8).take(8).for_each(|it| prefetch(it));
+        }
     }
 
     /// A row's columns in the design, and their values.
@@ -111,6 +123,7 @@ impl Shard for SparseShard<'_> {
 
     #[inline(always)]
     fn dot_row(&self, row: usize, vector: &[f64]) -> f64 {
+        self.fetch_ahead(row);
         let ((columns, values), vector) = (self.stored(row), &vector[..self.width]);
         // SAFETY: `Sparse::new` checked the columns, and the design is wider by one.
         let at = |column: i32| unsafe { vector.get_unchecked(1 + column as usize) };

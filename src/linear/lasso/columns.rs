@@ -51,11 +51,7 @@ impl<'a> ColumnQuadratic<'a> {
                     Column { values, positions: stretch.positions.map(<[u32]>::to_vec), mean }
                 } else {
                     let mut values = vec![0.0; design.n_rows];
-                    stretch.copy_to(&mut values);
-                    values
-                        .iter_mut()
-                        .zip(roots)
-                        .for_each(|(it, root)| *it = (*it - shift - mean) * root);
+                    self.centred.centre(group[slot], stretch, &mut values);
                     Column { values, positions: None, mean: 0.0 }
                 };
                 columns.push(Box::new(column));

@@ -111,6 +111,8 @@ impl<'a> Problem<'a> {
                 let mut residual = centred.target(target);
                 if coefficients.iter().any(|&it| it != 0.0) {
                     add_scaled(&mut residual, -1.0, &centred.multiply(context, coefficients)?);
+                } else if target == 0 {
+                    return Ok((centred.first_correlations.clone(), dot(&residual, &residual)));
                 }
                 Ok((centred.correlate(context, &residual)?, dot(&residual, &residual)))
             }

@@ -4,10 +4,13 @@ use faer::{ColRef, Mat};
 
 use super::{Params, Solution, Solver};
 use crate::data::design::Design;
+use crate::data::shard::ask;
+use crate::data::table::Selection;
 use crate::error::Result;
 use crate::linear::centred::Centred;
 use crate::math::dense;
-use crate::math::vector::{add_scaled, dot};
+use crate::math::product::Product;
+use crate::math::vector::{Aligned, add_scaled, dot, stride};
 use crate::runtime::{Context, reserve_memory};
 
 /// The most values that a sparse table is expanded to unasked.
@@ -21,15 +24,48 @@ fn filler(centred: &Centred) -> Vec<f64> {
     centred.roots.iter().map(|root| root * length).collect()
 }
 
+/// The lower triangle of XXᵀ, and the length of its rows.
+fn dense_products(context: &Context, centred: &Centred) -> Result<(Aligned, usize)> {
+    const DEPTH: usize = 64;
+    let (design, p) = (centred.design, centred.means.len());
+    let (width, matrix) = (stride(design.n_rows), &design.matrix);
+    let parts = 1usize << (p / 1_000).clamp(1, (1 << 24) / (width * width) + 2).min(16).ilog2();
+    let products = ask(context, 0..parts, p * width * width / 100, |part| {
+        let (mut products, mut block) =
+            (Aligned::zeros(width * width), Aligned::zeros(DEPTH * width));
+        let end = (part + 1) * p / parts;
+        for first in (part * p / parts..end).step_by(DEPTH) {
+            context.check()?;
+            let columns = Selection::new((first..end.min(first + DEPTH)).collect());
+            matrix.table.read(&columns, &design.rows(), |slot, column| {
+                centred.centre(first + slot, column, &mut block[slot * width..][..design.n_rows]);
+            });
+            let block = &block[..columns.columns().len() * width];
+            Product {
+                left: block,
+                left_steps: (1, width),
+                right: block,
+                width,
+                is_lower: true,
+                upcoming: &[],
+            }
+            .add_to(&mut products);
+        }
+        Ok(products)
+    })?;
+    Ok((products, width))
+}
+
 /// XXᵀ, plus the filler's square.
 fn kernel(context: &Context, centred: &Centred) -> Result<Mat<f64>> {
     let (design, n) = (centred.design, centred.design.n_rows);
     reserve_memory(40.0 * (n as f64).powi(2), || format!("Factoring {n} rows"))?;
     let (matrix, filler) = (&design.matrix, filler(centred));
     if !matrix.is_sparse() {
-        let mut columns = centred.transposed(context, 1)?;
-        (0..n).for_each(|row| columns[(design.n_features(), row)] = filler[row]);
-        return dense::product(context, columns.transpose(), columns.as_ref());
+        let (products, width) = dense_products(context, centred)?;
+        return Ok(Mat::from_fn(n, n, |i, j| {
+            products[i.max(j) * width + i.min(j)] + filler[i] * filler[j]
+        }));
     }
     let (mut products, mut is_cancelled) = (Mat::<f64>::zeros(n, n), false);
     matrix.table.read(matrix.all_columns(), &design.rows(), |j, column| {
