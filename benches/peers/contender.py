@@ -17,9 +17,9 @@ from suites import RACES
 
 
 def timed(call: Callable[[], Any], seconds: float) -> list[float]:
-    """The quartiles of at least three runs, and of as many more as fit in `seconds`."""
+    """The quartiles of as many runs as fit in `seconds`, and of three unless they are slow."""
     times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
+    while sum(times) < (10 if len(times) < 3 else seconds):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

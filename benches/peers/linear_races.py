@@ -130,7 +130,7 @@ MNIST = converted(numeric("mnist_5k", classify=True), lambda X: X / 255)
 
 
 def selectors(alpha: float) -> dict[str, Maker]:
-    ours = make("ironfit", "RandomizedLasso", alpha=alpha, random_state=0)
+    ours = make("ironfit", "RandomizedLasso", alpha=alpha, ridge=0, random_state=0)
     return {OURS: ours, "scikit-learn loop": lambda _: LassoLoop(alpha)}
 
 
@@ -234,8 +234,21 @@ RACES = [
     race("logistic-500k", "500k x 100", made(500_000, 100, 0.5, 2), NEWTON, logistic, 3),
     race("logistic-adult", "one-hot, standardised", adult, NEWTON, logistic, 2),
     race("logistic-mnist", "784 columns, 10 classes", MNIST, LOGISTIC | NEWTON_CG, logistic, 2),
-    race("logistic-sparse", "200k x 100k words", text, LOGISTIC | NEWTON_CG, logistic, 3),
-    race("logistic-letter", "26 classes, unscaled", letter, NEWTON, logistic),
+    race(
+        "logistic-sparse",
+        "200k x 100k words",
+        text,
+        field("LogisticRegression", onedal=True) | NEWTON_CG,
+        logistic,
+        3,
+    ),
+    race(
+        "logistic-letter",
+        "26 classes, unscaled",
+        letter,
+        {name: NEWTON[name] for name in (OURS, "scikit-learn Newton")},
+        logistic,
+    ),
     race("logistic-small", "500 x 10", made(500, 10, 0.5, 2), NEWTON, logistic),
     race("logistic-l1", "50k x 30k tf-idf", tf_idf, L1, logistic),
     race(

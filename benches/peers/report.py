@@ -74,7 +74,8 @@ def detail_row(outcome: Outcome, contender: str) -> list[str]:
         f"{duration(it[1])} ±{(it[2] - it[0]) / it[1] / 2:.0%}" if (it := result[measure]) else ""
         for measure in MEASURES
     ]
-    loss = f"{result['loss']:.{8 if outcome.race.objective else 5}g}{'' if outcome.is_accurate(contender) else ' (worse)'}"
+    digits = 8 if outcome.race.objective else 5
+    loss = f"{result['loss']:.{digits}g}{'' if outcome.is_accurate(contender) else ' (worse)'}"
     memory = "" if result["memory"] is None else f"{result['memory'] / 1e6:.0f} MB"
     return [outcome.race.name if contender == OURS else "", contender, *times, loss, memory]
 

@@ -123,6 +123,18 @@ class Estimator(BaseEstimator, Generic[Model]):
         self._state = Fitted(schema, model, classes, dict(fitted["extras"]))
 
 
+def extra(name: str, doc: str | None = None) -> Any:
+    """A fitted attribute that is kept among the extras."""
+
+    def read(self: Estimator[Any]) -> Any:
+        try:
+            return self._fitted.extras[name]
+        except KeyError:
+            raise AttributeError(f"This fit of {type(self).__name__} has no {name}_.") from None
+
+    return property(read, doc=doc)
+
+
 class TableEstimator(Estimator[Model]):
     """An estimator that takes raw tables, and may continue an earlier fit."""
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from ._ensemble.adaboost_base import AdaBoostSettings
 from ._ensemble.boosting_settings import Settings
 from ._input import Samples, Table
-from ._linear.base import Run
+from ._iteration import Run
 from ._linear.lasso import Terms
 from ._linear.perceptron import Rule
 from ._tree.settings import ForestSettings, TreeSettings
@@ -19,26 +19,26 @@ __all__ = [
     "SIMD_LEVEL",
     "AdaBoostModel",
     "BoostedModel",
-    "ForestModel",
-    "__version__",
-    "LinearModel",
     "EncoderModel",
-    "survey_columns",
-    "fit_least_squares",
-    "leave_one_out",
-    "fit_quantile",
-    "lasso_paths",
-    "tune_lasso",
-    "select_stable",
-    "fit_logistic",
-    "tune_logistic",
-    "descend_logistic",
-    "fit_linear_svm",
-    "fit_perceptron",
+    "ForestModel",
+    "LinearModel",
+    "__version__",
     "boost_learner",
     "boost_trees",
+    "descend_logistic",
     "fit_boosting",
     "fit_forest",
+    "fit_least_squares",
+    "fit_linear_svm",
+    "fit_logistic",
+    "fit_perceptron",
+    "fit_quantile",
+    "lasso_paths",
+    "leave_one_out",
+    "select_stable",
+    "survey_columns",
+    "tune_lasso",
+    "tune_logistic",
 ]
 
 _Floats = NDArray[np.float64]
@@ -210,7 +210,10 @@ def tune_lasso(
     folds: list[_Fold],
 ) -> tuple[list[list[float]], Floats, tuple[int, int], Floats, float, int, _Ending]: ...
 def select_stable(
-    samples: Samples, run: Run, alpha: float | None, draws: tuple[float, float, int, int]
+    samples: Samples,
+    run: Run,
+    penalty: tuple[float | None, float],
+    draws: tuple[float, float, int, int],
 ) -> tuple[Floats, float, _Ending]: ...
 def fit_logistic(
     samples: Samples,
@@ -219,7 +222,7 @@ def fit_logistic(
     weights: tuple[float, float],
     solver: str,
     start: list[float] | None,
-) -> tuple[Floats, Floats, bool, float, Floats, Floats, _Ending]: ...
+) -> tuple[Floats, Floats, list[int], float, Floats, Floats, _Ending]: ...
 def tune_logistic(
     samples: Samples,
     run: Run,

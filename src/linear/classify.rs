@@ -1,9 +1,8 @@
-//! Logistic regression and the linear SVM: smooth losses of a class.
+//! Logistic regression.
 
 use rand::RngExt;
 
 use super::curvature::Hessian;
-use super::kinked;
 use super::lasso::Fold;
 use super::objective::{Risk, RowLoss};
 use super::stochastic::Progress;
@@ -11,7 +10,7 @@ use crate::data::design::{Design, Moments, Pass, lanes};
 use crate::data::shard::Gathered;
 use crate::error::Result;
 use crate::loss::{Loss, Penalty};
-use crate::math::vector::scale;
+use crate::math::vector::{dot, scale};
 use crate::optim::smooth::{Curvature, Detail, Method, Objective, minimise};
 use crate::optim::{Limits, Outcome};
 use crate::runtime::{Context, random, reserve_memory};
@@ -29,8 +28,9 @@ pub struct Params {
 pub struct Classifier {
     pub rows: Vec<f64>,
     pub outcome: Outcome,
-    /// Whether some direction parts classes without a mistake, so that no maximum likelihood exists.
-    pub is_separated: bool,
+    /// If some direction parts classes without a mistake, so that no maximum likelihood exists, the
+    /// features that weigh most in it.
+    pub separating: Vec<usize>,
     /// For an unpenalised fit of moderate size, the Hessian over the shifted columns and outputs.
     pub information: Vec<f64>,
     /// The sum of the loss that goes with it.
@@ -61,7 +61,7 @@ fn baseline(design: &Design, loss: Loss) -> Vec<f64> {
 }
 
 /// A start and its curvature. On many rows, both come from a fit to a few of them.
-fn first_guess(
+pub(super) fn first_guess(
     context: &Context,
     risk: &Risk,
     (loss, moments): (Loss, &Moments),
@@ -141,9 +141,11 @@ pub fn fit(
     reserve(design, outputs)?;
     let moments = design.moments(context)?;
     let risk = Risk::new(design, RowLoss::Plain(loss), penalty.times(1.0 / design.weights.unit));
-    let start = match start {
-        Some(rows) => (design.shifted(rows), None),
-        None => first_guess(context, &risk, (loss, &moments), params.method)?,
+    // Coefficients from other rows can be far worse than none.
+    let value = |x: &[f64]| risk.evaluate(context, x).map(|it| it.0);
+    let start = match start.map(|rows| design.shifted(rows)) {
+        Some(x) if value(&x)? <= value(&baseline(design, loss))? => (x, None),
+        _ => first_guess(context, &risk, (loss, &moments), params.method)?,
     };
     let found = minimise(context, &risk, start, params.method, params.limits)?;
     let mut fitted = Classifier {
@@ -154,15 +156,29 @@ pub fn fit(
     centre_classes(&mut fitted.rows, outputs, penalty);
     fitted.progress = Progress::after(design, &moments, outputs);
     if penalty.is_none() {
-        fitted.is_separated = separates(context, design, &found.x, outputs, 1.0)?;
-        if !fitted.is_separated && risk.curvature_cost(Detail::Full) <= 200.0 {
+        let leading = |direction: &[f64]| {
+            let rows = direction
+                .chunks_exact(lanes(outputs))
+                .enumerate()
+                .skip(1)
+                .take(design.n_features());
+            let mut sizes: Vec<_> =
+                rows.map(|(j, row)| (dot(row, row).sqrt() * moments.reach(j), j - 1)).collect();
+            sizes.sort_by(|a, b| b.0.total_cmp(&a.0));
+            sizes.iter().take(5).filter(|it| it.0 >= 0.2 * sizes[0].0).map(|it| it.1).collect()
+        };
+        if separates(context, design, &found.x, outputs, 1.0)? {
+            fitted.separating = leading(&found.x);
+        } else if risk.curvature_cost(Detail::Full) <= 200.0 {
             // At a true minimum Newton's step is tiny. Towards infinity it adds one to a margin.
             let hessian = risk.curvature(context, &found.x, Detail::Full)?;
             let (value, mut step) = risk.evaluate(context, &found.x)?;
             fitted.loss = value * design.weights.unit;
             hessian.solve(&mut step);
             scale(&mut step, -1.0);
-            fitted.is_separated = separates(context, design, &step, outputs, 0.3)?;
+            if separates(context, design, &step, outputs, 0.3)? {
+                fitted.separating = leading(&step);
+            }
             if let Hessian::Full { matrix, .. } = hessian {
                 fitted.information = matrix;
                 scale(&mut fitted.information, design.weights.unit);
@@ -205,39 +221,4 @@ pub fn cross_validate(
         Ok(trials)
     })?;
     Ok(trials.into_iter().flatten().collect())
-}
-
-/// One SVM for two classes, or one for each class against the rest.
-pub fn fit_svm(
-    context: &Context,
-    design: &Design,
-    (n_classes, is_squared): (usize, bool),
-    penalty: Penalty,
-    limits: Limits,
-) -> Result<Classifier> {
-    reserve(design, n_classes)?;
-    let moments = design.moments(context)?;
-    let classes = if n_classes == 2 { 1..2 } else { 0..n_classes };
-    let penalty = penalty.times(1.0 / design.weights.unit);
-    let limits = if n_classes == 2 { limits } else { limits.quiet() };
-    let fits = context.map(classes, usize::MAX / 2, |class| {
-        let mut design = design.clone();
-        design.targets = design.targets.iter().map(|&it| f64::from(it == class as f64)).collect();
-        let (x, outcome) = if is_squared {
-            let (loss, method) = (Loss::SquaredHinge, Method::Adaptive);
-            let risk = Risk::new(&design, RowLoss::Plain(loss), penalty);
-            let start = first_guess(context, &risk, (loss, &moments), method)?;
-            let found = minimise(context, &risk, start, method, limits)?;
-            (found.x, found.outcome)
-        } else {
-            kinked::solve(context, (&design, &moments), kinked::hinges(&design), penalty, limits)?
-        };
-        Ok((design.unshift(&x, 1), outcome))
-    })?;
-    let outcome = fits.iter().map(|it| it.1).fold(Outcome::default(), Outcome::worst);
-    Ok(Classifier {
-        rows: fits.into_iter().flat_map(|it| it.0).collect(),
-        outcome,
-        ..Default::default()
-    })
 }

@@ -90,53 +90,59 @@ impl Hessian {
 
     fn full(context: &Context, risk: &Risk, x: &[f64]) -> Result<Self> {
         let (design, width, outputs) = (risk.design, risk.design.width(), risk.outputs());
-        let (columns, count) = (1 + design.n_features(), outputs * (outputs + 1) / 2);
+        let (columns, count) = (1 + design.n_features(), (outputs * (outputs - 1) / 2).max(1));
         let size = columns * outputs;
         crate::runtime::reserve_memory(32.0 * (size as f64).powi(2), || {
             format!("Newton's method on {size} coefficients")
         })?;
-        let pairs = || (0..outputs).flat_map(|k| (0..=k).map(move |l| (k, l)));
+        // The softmax's Hessian is a sum over pairs of classes, pₖ pₗ (eₖ - eₗ)(eₖ - eₗ)ᵀ. In that form
+        // no rounding makes it indefinite.
+        let pairs = || (0..outputs).flat_map(|k| (0..k).map(move |l| (k, l)));
         let start = || Aligned::zeros(count * width * width);
         let grams = design.sweep(
             context,
             design.gram_pass(count),
             start,
             |grams, rows: &mut Derivatives, block, shard| {
-                let n = block.len();
                 risk.differentiate((block.clone(), shard), x, rows);
-                let mut weights = vec![0.0; if outputs > 1 { n } else { 0 }];
-                if outputs > 1 {
-                    // From the gradients of the softmax to its probabilities.
-                    for (at, &class) in design.targets[block.clone()].iter().enumerate() {
-                        rows.plain_gradients[class as usize * n + at] += 1.0;
-                    }
+                if outputs == 1 {
+                    return shard.add_gram(Some(&rows.hessians), grams);
+                }
+                let (n, chances, weights) =
+                    (block.len(), &mut rows.plain_gradients, &mut rows.hessians);
+                for (at, &class) in design.targets[block.clone()].iter().enumerate() {
+                    chances[class as usize * n + at] += 1.0;
                 }
                 for ((k, l), gram) in pairs().zip(grams.chunks_exact_mut(width * width)) {
-                    if k == l {
-                        shard.add_gram(Some(&rows.hessians[k * n..][..n]), gram);
-                        continue;
+                    for (at, row) in block.clone().enumerate() {
+                        weights[at] =
+                            chances[k * n + at] * chances[l * n + at] * design.weights.get(row);
                     }
-                    let chances =
-                        rows.plain_gradients[k * n..].iter().zip(&rows.plain_gradients[l * n..]);
-                    for ((out, (first, second)), row) in
-                        weights.iter_mut().zip(chances).zip(block.clone())
-                    {
-                        *out = -first * second * design.weights.get(row);
-                    }
-                    shard.add_gram(Some(&weights), gram);
+                    shard.add_gram(Some(weights), gram);
                 }
             },
         )?;
         let mut matrix = vec![0.0; size * size];
-        for ((k, l), gram) in pairs().zip(grams.chunks_exact(width * width)) {
+        let mut add = |gram: &[f64], (k, l): (usize, usize), sign: f64| {
             for i in 0..columns {
                 for j in 0..=i {
-                    let value = risk.scale * gram[i * width + j]
-                        + if (i, k) == (j, l) { risk.l2[i] } else { 0.0 };
-                    matrix[(i * outputs + k) * size + j * outputs + l] = value;
-                    matrix[(i * outputs + l) * size + j * outputs + k] = value;
+                    matrix[(i * outputs + k) * size + j * outputs + l] +=
+                        sign * risk.scale * gram[i * width + j];
                 }
             }
+        };
+        if outputs == 1 {
+            add(&grams, (0, 0), 1.0);
+        }
+        for ((k, l), gram) in pairs().zip(grams.chunks_exact(width * width)) {
+            for (block, sign) in [((k, k), 1.0), ((l, l), 1.0), ((k, l), -1.0), ((l, k), -1.0)] {
+                add(gram, block, sign);
+            }
+        }
+        // Proximal steps need a little damping of their own, since the softmax's matrix is singular.
+        let damping = if risk.l1.is_empty() { 1.0 } else { 1.0 + 1e-9 };
+        for (at, entry) in matrix.iter_mut().step_by(size + 1).enumerate() {
+            *entry = *entry * damping + risk.l2[at / outputs];
         }
         mirror(&mut matrix, size);
         let inverse =
@@ -197,12 +203,12 @@ impl Curvature for Hessian {
         let own = |values: &[f64]| places(*size, *outputs).map(|it| values[it]).collect::<Vec<_>>();
         let mut correlations = own(&at.gradient);
         scale(&mut correlations, -1.0);
-        let target_squares = 2.0 * at.value;
+        let (target_squares, factors) = (2.0 * at.value, own(l1));
         let mut quadratic =
             GramQuadratic { gram: matrix, correlations, residual_squares: target_squares };
         let terms = Terms {
             penalty: Penalty::elastic(1.0, 1.0),
-            factors: &own(l1),
+            factors: (&factors, &factors),
             positive: false,
             target_squares,
         };

@@ -78,7 +78,7 @@ pub fn solve(
 
 /// The dual objective at the rows' `slopes`, which no fit can be below.
 /// The slopes sum to zero only nearly, so the fit's `level` at the columns' means stands in there.
-fn lower_bound(
+pub(super) fn lower_bound(
     context: &Context,
     (design, moments): (&Design, &Moments),
     (kinks, penalty): (&Kinks, Penalty),
@@ -116,8 +116,10 @@ fn multipliers(
         let found = minimise(context, &risk, (x, None), Method::Adaptive, inner)?;
         x = found.x;
         let size = |it: &f64| penalty.l1 * it.abs() + 0.5 * penalty.l2 * it * it;
-        let (least, mut objective) =
-            (1e-3 * risk.negligible(), x[1..].iter().map(size).sum::<f64>());
+        let (least, mut objective) = (
+            risk.negligible() * if penalty.is_none() { 1e3 } else { 1e-3 },
+            x[1..].iter().map(size).sum::<f64>(),
+        );
         // The part of the gap that comes from the rounding of the kinks.
         let mut rounded = 0.0;
         for (row, raw) in design.multiply(context, &x)?.into_iter().enumerate() {

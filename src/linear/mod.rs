@@ -3,6 +3,7 @@
 mod centred;
 pub mod classify;
 mod curvature;
+mod geometry;
 pub mod kinked;
 pub mod lasso;
 pub mod least_squares;
@@ -11,5 +12,6 @@ mod objective;
 pub mod perceptron;
 mod scatter;
 pub mod stochastic;
+pub mod svm;
 
 pub use model::LinearModel;

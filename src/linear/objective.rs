@@ -168,7 +168,9 @@ impl Objective for Risk<'_> {
             Detail::Diagonal => return 2.0,
             Detail::Block if outputs == 1 || !self.l1.is_empty() => return f64::INFINITY,
             Detail::Block => (1, design.width()),
-            Detail::Full => (outputs * (outputs + 1) / 2, (1 + design.n_features()) * outputs),
+            Detail::Full => {
+                ((outputs * (outputs - 1) / 2).max(1), (1 + design.n_features()) * outputs)
+            }
         };
         if size > 5_000 {
             return f64::INFINITY;

@@ -6,12 +6,13 @@
 use rand::seq::SliceRandom;
 
 use super::classify::reserve;
+use super::geometry::{Geometry, Weights};
 use super::model::best_class;
 use super::stochastic::Standards;
 use crate::data::design::{Design, Pass, Shard, lanes};
 use crate::data::table::Rows;
 use crate::error::Result;
-use crate::math::vector::{add_scaled, dot, reciprocal};
+use crate::math::vector::{add_scaled, reciprocal};
 use crate::optim::{Limits, Outcome, Stop};
 use crate::runtime::{Context, random};
 
@@ -24,65 +25,6 @@ pub struct Params {
     /// How many epochs may fail to improve the pocket by the tolerance, a share of the rows.
     pub patience: Option<usize>,
     pub limits: Limits,
-}
-
-/// One output's weights, as `sums - count · centres / units`, so that an update by a sparse row
-/// stays sparse although the columns are centred.
-#[derive(Clone)]
-struct Weights {
-    sums: Vec<f64>,
-    count: f64,
-    /// `sums · centres`.
-    at_centre: f64,
-}
-
-struct Geometry {
-    centres: Vec<f64>,
-    /// The reciprocal of each column's squared unit.
-    scales: Vec<f64>,
-    /// `centres · scales`, item by item.
-    pulls: Vec<f64>,
-    /// `pulls · centres`.
-    centre_square: f64,
-}
-
-impl Geometry {
-    fn new(design: &Design, standards: &Standards) -> Self {
-        let centres = standards.centres(design);
-        let scales: Vec<f64> =
-            standards.squared_units(design).into_iter().map(reciprocal).collect();
-        let pulls: Vec<f64> = centres.iter().zip(&scales).map(|(a, b)| a * b).collect();
-        Self { centre_square: dot(&pulls, &centres), centres, scales, pulls }
-    }
-
-    /// From coefficients of the shifted design.
-    fn weights(&self, mut sums: Vec<f64>) -> Weights {
-        let at_centre = dot(&sums, &self.centres);
-        sums[0] += at_centre;
-        Weights { sums, count: 0.0, at_centre }
-    }
-
-    fn coefficients(&self, weights: &Weights) -> Vec<f64> {
-        let mut out = weights.sums.clone();
-        add_scaled(&mut out, -weights.count, &self.pulls);
-        out[0] -= dot(&out, &self.centres);
-        out
-    }
-}
-
-impl Weights {
-    /// `overlap` is the row times the geometry's `pulls`.
-    fn score(&self, shard: &dyn Shard, row: usize, overlap: f64, geometry: &Geometry) -> f64 {
-        shard.dot_row(row, &self.sums)
-            - self.at_centre
-            - self.count * (overlap - geometry.centre_square)
-    }
-
-    fn add(&mut self, shard: &dyn Shard, row: usize, overlap: f64, geometry: &Geometry, step: f64) {
-        shard.add_row(row, step, &geometry.scales, &mut self.sums);
-        self.count += step;
-        self.at_centre += step * overlap;
-    }
 }
 
 /// The share of the weight that each candidate gets wrong. One output's coefficients follow another's.
@@ -128,7 +70,6 @@ struct Learner<'a> {
     design: &'a Design<'a>,
     params: &'a Params,
     geometry: Geometry,
-    /// Each row times the geometry's `pulls`.
     overlaps: Vec<f64>,
     weights: Vec<Weights>,
     /// The mean of the weights over all steps is `weights - timed / steps` (Daumé 2006).
@@ -252,13 +193,16 @@ pub fn fit(
     reserve(design, outputs)?;
     standards.absorb(design, &design.moments(context)?);
     held.map(|held| held.moments(context)).transpose()?;
-    let geometry = Geometry::new(design, standards);
+    let geometry = Geometry::new(
+        standards.centres(design),
+        standards.squared_units(design).into_iter().map(reciprocal).collect(),
+    );
     let first =
         |k: usize| start.map_or(vec![0.0; width], |rows| design.shifted(&rows[k * size..][..size]));
     let mut learner = Learner {
         design,
         params,
-        overlaps: design.multiply(context, &geometry.pulls)?,
+        overlaps: geometry.overlaps(context, design)?,
         weights: (0..outputs).map(|k| geometry.weights(first(k))).collect(),
         timed: vec![geometry.weights(vec![0.0; width]); outputs],
         geometry,

@@ -101,10 +101,10 @@ impl DampedInverse {
         let size = matrix.nrows();
         let scales: Vec<f64> =
             (0..size).map(|i| super::vector::reciprocal(matrix[(i, i)].sqrt())).collect();
-        for damping in [1e-13, 1e-11, 1e-8, 1e-4, 1.0] {
+        for damping in [1e-13, 1e-11, 1e-8, 1e-4, 1.0, size as f64] {
             let scaled = Mat::from_fn(size, size, |i, j| match i == j {
                 true => 1.0 + damping,
-                false => matrix[(i, j)] * scales[i] * scales[j],
+                false => (matrix[(i, j)] * scales[i] * scales[j]).clamp(-1.0, 1.0),
             });
             if let Some(factor) = cholesky(context, scaled)? {
                 return Ok(Self { factor, scales });

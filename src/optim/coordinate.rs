@@ -69,14 +69,18 @@ impl Quadratic for GramQuadratic<'_> {
 #[derive(Clone, Copy)]
 pub struct Terms<'a> {
     pub penalty: Penalty,
-    /// Multiplies the penalty of each coefficient.
-    pub factors: &'a [f64],
+    /// Multiplies the L1 term of each coefficient, and its L2 term.
+    pub factors: (&'a [f64], &'a [f64]),
     pub positive: bool,
     /// ‖y‖², which says how large rounding is.
     pub target_squares: f64,
 }
 
 impl Terms<'_> {
+    pub fn own(&self, j: usize) -> Penalty {
+        Penalty { l1: self.penalty.l1 * self.factors.0[j], l2: self.penalty.l2 * self.factors.1[j] }
+    }
+
     /// How hard a correlation pulls a coefficient away from zero.
     pub fn pull(&self, correlation: f64) -> f64 {
         if self.positive { correlation } else { correlation.abs() }
@@ -134,7 +138,7 @@ impl Descent {
             for &j in &moving {
                 let (square, old) = (quadratic.square(j), self.coefficients[j]);
                 let pull = quadratic.correlation(j) + square * old;
-                let new = terms.penalty.times(terms.factors[j]).minimiser(pull, square);
+                let new = terms.own(j).minimiser(pull, square);
                 let is_held = square <= 0.0 || (terms.positive && new < 0.0);
                 self.set(quadratic, j, if is_held { 0.0 } else { new });
             }
@@ -154,7 +158,7 @@ impl Descent {
     ///
     /// The dual point is the residual, shrunk by s until it is feasible, which makes the gap
     /// (1 - s)² ‖r‖² / 2 + Σ (λ |β| - s c β). No shrinking suits a coefficient without a kink, so
-    /// those must meet the square of the tolerance on their own.
+    /// those add c² / 2 over the least curvature that their column can have.
     fn is_done(
         &mut self,
         quadratic: &impl Quadratic,
@@ -168,7 +172,7 @@ impl Descent {
         let size = terms.target_squares.sqrt();
         moving.clear();
         for &j in candidates {
-            let (own, value) = (terms.penalty.times(terms.factors[j]), self.coefficients[j]);
+            let (own, value) = (terms.own(j), self.coefficients[j]);
             let (square, correlation) =
                 (quadratic.square(j), quadratic.correlation(j) - own.l2 * value);
             if value == 0.0 && (square <= 0.0 || terms.pull(correlation) <= own.l1) {
@@ -186,13 +190,13 @@ impl Descent {
                 rounding += noise * value.abs();
             } else {
                 let excess = (correlation.abs() - own.l1 - noise).max(0.0);
-                smooth += excess / (square + own.l2) * excess;
+                smooth += excess / own.l2.max(1e-10 * square) * excess;
             }
         }
         let objective = 0.5 * squares + kinks;
         let gap = 0.5 * squares * (1.0 - shrinkage).powi(2) + kinks - shrinkage * aligned;
         self.gap = gap.max(0.0) + 0.5 * smooth;
-        gap <= tolerance * objective + rounding && smooth <= tolerance * tolerance * objective
+        self.gap <= tolerance * objective + rounding
     }
 
     fn dismiss(&mut self, position: usize) {
@@ -226,7 +230,7 @@ impl Descent {
         for j in joining {
             context.check()?;
             let mut products = self.members.iter().map(|&i| quadratic.product(j, i)).collect();
-            let square = quadratic.square(j) + terms.penalty.l2 * terms.factors[j];
+            let square = quadratic.square(j) + terms.own(j).l2;
             if self.factor.push(&mut products, square * (1.0 + DAMPING), 0.1 * DAMPING * square) {
                 self.members.push(j);
                 self.is_member[j] = true;
@@ -248,7 +252,7 @@ impl Descent {
         }
         let mut values: Vec<f64> = self.members.iter().map(|&j| self.coefficients[j]).collect();
         let pull = |(&j, value): (&usize, &f64)| {
-            let own = terms.penalty.times(terms.factors[j]);
+            let own = terms.own(j);
             quadratic.correlation(j) - own.l2 * value - own.l1 * value.signum()
         };
         let mut pulls: Vec<f64> = self.members.iter().zip(&values).map(pull).collect();
@@ -258,8 +262,7 @@ impl Descent {
             self.factor.solve(&mut direction);
             let (mut length, mut blocker) = (1.0, None);
             for (at, (value, change)) in values.iter().zip(&direction).enumerate() {
-                let has_kink =
-                    terms.positive || terms.penalty.l1 * terms.factors[self.members[at]] > 0.0;
+                let has_kink = terms.positive || terms.own(self.members[at]).l1 > 0.0;
                 let sign = self.coefficients[self.members[at]].signum();
                 if has_kink && sign * (value + length * change) < 0.0 {
                     (length, blocker) = ((-value / change).clamp(0.0, length), Some(at));

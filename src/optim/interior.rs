@@ -125,6 +125,7 @@ pub fn interior_point(
     // A row's share of the barrier is its weight, so that weights equal repeated rows.
     let mut shares: Vec<f64> = (0..design.n_rows).map(|row| design.weights.get(row)).collect();
     let spread = dot(&shares, &kinks.targets.iter().map(|y| y.abs()).collect::<Vec<_>>()) / total;
+    let usual_weight = *shares.clone().select_nth_unstable_by(design.n_rows / 2, f64::total_cmp).1;
     let mut x = vec![0.0; width];
     if spread == 0.0 {
         return Ok((x, Outcome::new(1, Stop::Converged)));
@@ -153,11 +154,11 @@ pub fn interior_point(
         let gap = now.products(&now);
         let objective = (0..n).map(|i| kinks.loss(i, residuals[i])).sum::<f64>()
             + 0.5 * penalty.l2 * dot(&x[1..], &x[1..]);
-        // Outliers swell the objective without moving the answer, so they do not count.
-        let usual = total * kinks.scale;
-        if gap <= limits.tolerance * objective.clamp(1e-5 * usual, usual)
-            && infeasible <= limits.tolerance
-        {
+        // Outliers and heavy rows swell the objective without moving the answer, so they do not count.
+        let usual = total.min(usual_weight * design.n_rows as f64) * kinks.scale;
+        let is_tight = gap <= limits.tolerance * objective.clamp(1e-5 * usual, usual)
+            && infeasible <= limits.tolerance;
+        if is_tight || (penalty.is_none() && objective <= limits.tolerance * usual) {
             break Stop::Converged;
         }
         if outcome.iterations == limits.max_iterations {

@@ -238,6 +238,8 @@ pub fn minimise<O: Objective>(
     let mut at = Point::new(context, objective, start)?;
     let (mut history, mut outcome) = (History::default(), Outcome::default());
     let (mut spent, mut refreshed, mut earlier, mut is_trusted) = (0, 0, f64::INFINITY, is_fresh);
+    // Where the Hessian gives no useful step, its diagonal takes over for a while.
+    let mut wary_until = 0;
     outcome.stop = loop {
         limits.begin(context, outcome.iterations)?;
         let mut step = Step::new(context, &at, l1, &curvature, &history)?;
@@ -245,7 +247,9 @@ pub fn minimise<O: Objective>(
         let least = if curvature.detail() == Detail::Full { 1e-20 } else { 1e-15 };
         let mut goal = limits.tolerance.powi(2).max(least) * size;
 
-        let detail = affordable(spent).max(curvature.detail());
+        let is_wary = outcome.iterations < wary_until;
+        let detail =
+            if is_wary { Detail::Diagonal } else { affordable(spent).max(curvature.detail()) };
         let (cost, since) = (objective.curvature_cost(detail), (spent - refreshed) as f64);
         let is_slow = step.decrement > goal.max(0.03 * earlier);
         let is_due = match detail {
@@ -269,9 +273,11 @@ pub fn minimise<O: Objective>(
             goal = goal.max((100.0 * goal).min(1e-4));
         }
         // What the history has learnt can understate the rest, so the curvature has a say alone.
-        let promised_afresh =
-            || Step::new(context, &at, l1, &curvature, &History::default()).map(|it| it.decrement);
-        if step.decrement <= goal
+        let promised_afresh = || {
+            Step::new(context, &at, l1, &curvature, &History::default())
+                .map(|it| it.decrement.abs())
+        };
+        if step.decrement.abs() <= goal
             && (history.pairs.is_empty() && history.stretch.is_none()
                 || promised_afresh()? <= 10.0 * goal)
         {
@@ -294,8 +300,14 @@ pub fn minimise<O: Objective>(
                 (at, earlier, is_fresh, is_trusted) = (next, step.decrement, false, tries == 1);
             }
             _ if promised_afresh()? <= 1e-11 * size => break Stop::Converged,
-            _ if is_fresh && history.pairs.is_empty() => break Stop::Stalled,
             _ => {
+                let mut detail = detail;
+                if is_fresh && history.pairs.is_empty() {
+                    if curvature.detail() == Detail::Diagonal {
+                        break Stop::Stalled;
+                    }
+                    (detail, wary_until) = (Detail::Diagonal, outcome.iterations + 10);
+                }
                 curvature = objective.curvature(context, &at.x, detail)?;
                 (history, refreshed, is_fresh) = (History::default(), spent, true);
             }

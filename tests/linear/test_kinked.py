@@ -62,12 +62,18 @@ def test_the_size_of_an_outlier_does_not_matter(problem):
 
 
 @pytest.mark.parametrize("C", [0.01, 1, 30])
-@pytest.mark.parametrize("shape", [(300, 8, None), (40, 90, None), (400, 2_500, 0.005)])
+@pytest.mark.parametrize(
+    "shape", [(300, 8, None), (40, 90, None), (60, 300, None), (400, 2_500, 0.005)]
+)
 def test_the_hinge_equals_the_kernel_svm(problem, shape, C):
     X, y, weights = problem(*shape[:2], density=shape[2], n_classes=2)
     ours = hinge(LinearSVC(loss="hinge", C=C).fit(X, y, weights), X, y, weights)
-    theirs = hinge(svm.SVC(kernel="linear", C=C, tol=1e-8).fit(X, y, weights), X, y, weights)
-    assert theirs * (1 - 1e-3) <= ours <= theirs * (1 + (1e-4 if shape[2] else 1e-9))
+    theirs = svm.SVC(kernel="linear", C=C, tol=1e-8).fit(X, y, weights)
+    w = X[theirs.support_].T @ (
+        slopes := np.ravel(scipy.sparse.csr_array(theirs.dual_coef_).toarray())
+    )
+    dual = np.abs(slopes).sum() - w @ w / 2
+    assert dual * (1 - 1e-12) <= ours <= dual * (1 + (1e-5 if shape[2] else 1e-6))
 
 
 def test_a_quantile_of_many_sparse_columns(problem):
@@ -94,3 +100,21 @@ def test_each_class_stands_against_the_rest(problem):
     X, y, _ = problem(200, 5, n_classes=3)
     each = [LinearSVC().fit(X, y == label).decision_function(X) for label in range(3)]
     assert_allclose(LinearSVC().fit(X, y).decision_function(X).T, each, atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(80, 400, None), (900, 150, None), (500, 2_000, 0.01)])
+def test_the_squared_hinge_with_a_free_intercept_on_many_columns(problem, shape):
+    X, y, weights = problem(*shape[:2], density=shape[2], n_classes=2)
+    model = LinearSVC(C=0.1, tol=1e-6).fit(X, y, weights)
+    slopes = (
+        0.2 * weights * (2 * y - 1) * np.maximum(0, 1 - (2 * y - 1) * model.decision_function(X))
+    )
+    assert_allclose([slopes.sum(), *(X.T @ slopes - model.coef_[0])], 0, atol=1e-3)
+
+
+def test_heavy_rows_leave_the_others_fitted(problem):
+    X, y, _ = problem(200, 6)
+    fits = [
+        QuantileRegressor().fit(X, y, 1 + size * (np.arange(200) < 3)).coef_ for size in (1e4, 1e10)
+    ]
+    assert_allclose(*fits, atol=1e-5)

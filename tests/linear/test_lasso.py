@@ -41,7 +41,8 @@ def test_optimality_conditions(problem, shape, l1_ratio, intercept, positive):
         fit_intercept=intercept,
         positive=positive,
         penalty_factor=factors,
-        tol=1e-10,
+        # Without kinks, the gap is the square of the gradient.
+        tol=1e-10 if l1_ratio else 1e-18,
         max_iter=10**4,
     )
     assert_optimal(model.fit(X, y, weights), X, y, weights, factors, 1e-8)
@@ -160,3 +161,22 @@ def test_selected_columns_keep_their_names(problem):
         RandomizedLasso(random_state=0).set_output(transform="pandas").fit(X, X["b"] - X["d"])
     )
     pd.testing.assert_frame_equal(selector.transform(X[list("dcba")]), X[["b", "d"]])
+
+
+@pytest.mark.parametrize(("size", "noise"), [(10, 0.01), (30, 0.1)])
+def test_large_groups_score_well_too(size, noise):
+    random = np.random.default_rng(0)
+    X = random.standard_normal((300, 100 + size))
+    X[:, :size] = random.standard_normal((300, 1)) + noise * X[:, :size]
+    y = 2 * X[:, :size].mean(axis=1) + random.standard_normal(300)
+    scores = RandomizedLasso(random_state=0).fit(X, y).scores_
+    assert scores[:size].min() > 3 * scores[size:].max()
+    assert np.median(scores[:size]) > 0.35
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-12])
+def test_a_vanishing_penalty_on_almost_dependent_columns(alpha):
+    x = np.linspace(1, 2, 200)
+    X, y = x[:, None] ** np.arange(1, 6), np.sin(9 * x)
+    best = ironfit.LinearRegression().fit(X, y).score(X, y)
+    assert Lasso(alpha).fit(X, y).score(X, y) == pytest.approx(best, abs=1e-6)

@@ -112,7 +112,7 @@ def test_separation_is_named(problem, kind):
     with pytest.warns(ConvergenceWarning, match="Perfect separation"):
         model = LogisticRegression(penalty=None).fit(X, y)
     assert model.score(X, y) > 0.8
-    with pytest.raises(ValueError, match="separated"):
+    with pytest.raises(ValueError, match="led by"):
         model.summary()
 
 
@@ -159,3 +159,27 @@ def test_cross_validation(problem, n_classes, scoring, refit, legacy):
             assert list(found) == list(expected)
             found, expected = list(found.values()), list(expected.values())
         assert_allclose(found, expected, atol=1e-6, err_msg=name, strict=True)
+
+
+@pytest.mark.parametrize("C", [1e3, 1e4])
+def test_a_weak_l1_penalty_on_separable_classes(C):
+    X, y = load_digits(return_X_y=True)
+    model = LogisticRegression(C=C, l1_ratio=1, tol=1e-6).fit(X[:600], y[:600])
+    assert_optimal(model, X[:600], y[:600], np.ones(600), 0.01 / C)
+
+
+@pytest.mark.parametrize("load", [load_breast_cancer, load_iris])
+def test_a_warm_start_from_rows_in_other_units(load):
+    X, y = load(return_X_y=True)
+    for other in (X + 100, X * 10):
+        warm = LogisticRegression(warm_start=True).fit(X, y).fit(other, y)
+        assert_allclose(
+            objective(warm, other, y), objective(LogisticRegression().fit(other, y), other, y)
+        )
+
+
+def test_coefficients_can_be_assigned(problem):
+    X, y, _ = problem(100, 3, n_classes=2)
+    model = LogisticRegression().fit(X, y)
+    model.coef_, model.intercept_ = [[1, 2, 3]], [4]
+    assert_allclose(model.decision_function(X), X @ [1, 2, 3] + 4)

@@ -83,3 +83,10 @@ def test_a_raw_real_table_gives_a_good_linear_model(real_table):
     X, y = real_table("adult")
     model = make_pipeline(TableEncoder(), LogisticRegression()).fit(X[:30_000], y[:30_000])
     assert model.score(X[30_000:], y[30_000:]) > 0.845
+
+
+def test_the_jitter_of_a_calendar_is_no_cycle():
+    years = pd.date_range("1990", periods=60, freq="6MS")
+    midnights = pd.date_range("2020", periods=400, tz="US/Eastern")
+    assert "t_year_sin" not in encode(pd.DataFrame({"t": years}))
+    assert "t_day_sin" not in encode(pd.DataFrame({"t": midnights}))

@@ -1,7 +1,7 @@
 """The input layer: whatever users hold, in the forms that the core reads."""
 
 from .samples import ClassedRows, Samples, hold_out, weighted_samples
-from .schema import Schema, Table
+from .schema import Schema, Table, read_numeric
 from .sources import Source, open_source
 from .targets import read_labels, read_numbers, read_outputs, read_weights
 
@@ -15,6 +15,7 @@ __all__ = [
     "open_source",
     "read_labels",
     "read_numbers",
+    "read_numeric",
     "read_outputs",
     "read_weights",
     "weighted_samples",

@@ -21,7 +21,7 @@ from .fields import (
     readable,
     require_numbers,
 )
-from .sources import Source
+from .sources import Source, open_source
 
 #: What the core reads: a matrix, a list of columns or the parts of a CSR matrix, then the
 #: columns' names for its error messages.
@@ -259,3 +259,16 @@ class Schema:
         if schema.levels() != levels or (names is not None and len(set(names)) != len(levels)):
             raise ValueError("its columns do not match its model")
         return schema
+
+
+def read_numeric(X: Any, may_shift: bool, owner: object) -> tuple[Schema, Table, int]:
+    """The schema of a training table of numbers, the table and its number of rows.
+
+    `may_shift` says whether the model is the same for columns counted from another origin.
+    """
+    source = open_source(X)
+    schema, table = Schema.learn(source, numbers_only=True)
+    if not may_shift and isinstance(table[0], list) and schema.origins().any():
+        schema = Schema.outline(source)
+        table = schema.encode(source, owner)
+    return schema, table, source.shape[0]

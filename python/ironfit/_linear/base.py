@@ -1,12 +1,10 @@
 """What linear models share: their input, their coefficients and the end of an iteration."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from .. import _params as check
@@ -20,17 +18,14 @@ from .._input import (
     open_source,
     read_labels,
     read_numbers,
+    read_numeric,
     read_outputs,
     read_weights,
     weighted_samples,
 )
-from .._messages import progress_bar, warn
+from .._iteration import Ending, Run, check_endings, limits, showing
 from .._shapes import squeeze_outputs
 from .._types import Array, Floats
-
-#: The iterations that a solver took, and why it stopped.
-Ending = tuple[int, int]
-_STALLED, _OUT_OF_ITERATIONS = 1, 2
 
 #: How to check the parameters that only steer scikit-learn's implementation.
 _HINTS: dict[str, Callable[[str, Any], object]] = {
@@ -42,81 +37,20 @@ _HINTS: dict[str, Callable[[str, Any], object]] = {
         isinstance(it, np.ndarray) or it == "auto" or check.flag(name, it)
     ),
     "random_state": lambda _, it: it is None or check.seed(it),
+    "solver_options": lambda name, it: (
+        it is None or isinstance(it, dict) or check.choice(name, it, (), "None or a dict")
+    ),
     "selection": lambda name, it: check.choice(name, it, ("cyclic", "random")),
 }
 
 
-class Run(NamedTuple):
-    """What every linear solver in the core takes."""
-
-    fit_intercept: bool
-    tol: float
-    max_iter: int
-    n_jobs: int | None
-    progress: Callable[[int, int], None] | None = None
+def has_target_axis(y: Any) -> bool:
+    return len((y if hasattr(y, "shape") else np.asarray(y)).shape) == 2
 
 
-def limits(tol: Any, max_iter: Any) -> tuple[float, int]:
-    return check.real("tol", tol, "[0, inf)"), check.integer("max_iter", max_iter, 1)
+class LinearSolver(Estimator[LinearModel]):
+    """An estimator that runs the linear solvers."""
 
-
-@contextmanager
-def showing(run: Run, verbose: Any, title: str) -> Iterator[Run]:
-    """Adds a progress bar, if asked for, which ends full."""
-    done = 1
-
-    with progress_bar(check.verbosity(verbose), title, "step") as report:
-        if report is None:
-            yield run
-            return
-
-        def follow(step: int, total: int) -> None:
-            nonlocal done
-            done = step + 1
-            report(step, total)
-
-        yield run._replace(progress=follow)
-        report(done, done)
-
-
-def check_endings(title: str, endings: Sequence[Ending], cause: str) -> None:
-    """Warns if any fit did not converge. `cause` says what usually needs many iterations."""
-    iterations, stop = max(endings, key=lambda it: it[1])
-    if stop == _OUT_OF_ITERATIONS:
-        message = f"within max_iter={iterations}. {cause} Raise max_iter or tol."
-    elif stop == _STALLED:
-        message = (
-            "to tol, because rounding left no step that helps. Columns may be almost dependent."
-        )
-    else:
-        return
-    warn(f"{title} did not converge {message}", ConvergenceWarning)
-
-
-def read_numeric(X: Any, has_intercept: bool, owner: object) -> tuple[Schema, Table, int]:
-    """The schema of a training table of numbers, the table and its number of rows."""
-    source = open_source(X)
-    schema, table = Schema.learn(source, numbers_only=True)
-    if not has_intercept and isinstance(table[0], list) and schema.origins().any():
-        # Only an intercept can make up for an origin.
-        schema = Schema.outline(source)
-        table = schema.encode(source, owner)
-    return schema, table, source.shape[0]
-
-
-def extra(name: str, doc: str | None = None) -> Any:
-    """A fitted attribute that is kept among the extras."""
-
-    def read(self: Estimator[Any]) -> Any:
-        try:
-            return self._fitted.extras[name]
-        except KeyError:
-            raise AttributeError(f"This fit of {type(self).__name__} has no {name}_.") from None
-
-    return property(read, doc=doc)
-
-
-class LinearEstimator(Estimator[LinearModel]):
     _model_class = LinearModel
     #: What usually keeps its solver from converging.
     _slow_cause: ClassVar[str] = "Strongly correlated columns with a weak penalty need more."
@@ -165,6 +99,48 @@ class LinearEstimator(Estimator[LinearModel]):
         both: tuple[Floats, Floats] = fitted.cache["rows"]
         return both
 
+
+class LinearEstimator(LinearSolver):
+    """One that predicts from its coefficients."""
+
+    def _assign(self, columns: Any, values: Any) -> None:
+        """Replaces intercepts or coefficients, and forgets what was derived from the old ones."""
+        fitted, rows = self._fitted, np.column_stack(self._rows())
+        rows[:, columns] = values
+        rows[:, 0] += rows[:, 1:] @ fitted.schema.origins()
+        model = LinearModel(rows, "identity" if fitted.classes is None else "logit")
+        extras = {
+            name: it for name, it in fitted.extras.items() if name not in ("information", "stream")
+        }
+        self._state = Fitted(fitted.schema, model, fitted.classes, extras)
+
+    def _is_flat(self) -> bool:
+        """Whether results lack an axis for the outputs."""
+        return False
+
+    @property
+    def coef_(self) -> Floats:
+        """The coefficient of each column, with a row for each class or of several targets.
+
+        Of two classes, only the second has a row.
+        """
+        coefficients: Floats = self._rows()[1][0 if self._is_flat() else ...]
+        return coefficients
+
+    @coef_.setter
+    def coef_(self, values: Any) -> None:
+        self._assign(slice(1, None), values)
+
+    @property
+    def intercept_(self) -> Any:
+        return self._rows()[0][
+            0 if self._is_flat() and not self._fitted.extras.get("had_target_axis") else ...
+        ]
+
+    @intercept_.setter
+    def intercept_(self, values: Any) -> None:
+        self._assign(0, values)
+
     def _raw(self, X: Any) -> Floats:
         fitted, table = self._prepare(X)
         return fitted.model.raw(table, check.jobs(self.n_jobs))
@@ -196,20 +172,7 @@ class LinearRegressor(RegressorMixin, LinearEstimator):
         return schema, weighted_samples(table, targets, read_weights(sample_weight, n_rows))
 
     def _is_flat(self) -> bool:
-        """Whether results lack an axis for the targets."""
-        return self._fitted.model.n_responses == 1 and not self._fitted.extras.get(
-            "has_target_axis"
-        )
-
-    @property
-    def coef_(self) -> Floats:
-        """The coefficient of each column, with a row for each target if there are several."""
-        coefficients: Floats = self._rows()[1][0 if self._is_flat() else ...]
-        return coefficients
-
-    @property
-    def intercept_(self) -> Any:
-        return self._rows()[0][0 if self._is_flat() else ...]
+        return self._fitted.model.n_responses == 1
 
     def predict(self, X: Any) -> Floats:
         raw = self._raw(X)
@@ -236,12 +199,12 @@ class LinearClassifier(Labeller, LinearEstimator):
     ) -> tuple[Schema, ClassedRows, tuple[Floats | None, Floats]]:
         """One call's share of a stream, with the coefficients and state that it resumes."""
         earlier = self._earlier(True)
-        known: Array | None = earlier and earlier.classes
+        known = earlier.classes if earlier else None
         if classes is not None:
             listed = read_labels(classes, len(classes), "classes")[0]
             if known is not None and not np.array_equal(known, listed):
                 raise ValueError(
-                    f"classes={listed.tolist()} is not the same as on the last call, {known.tolist()}."
+                    f"classes={listed.tolist()} differs from the earlier {known.tolist()}."
                 )
             known = listed
         if known is None:
@@ -263,15 +226,6 @@ class LinearClassifier(Labeller, LinearEstimator):
     def _keep(self, schema: Schema, classes: Array, rows: Floats, **extras: Any) -> None:
         model = LinearModel(rows.reshape(-1, 1 + len(schema.fields)), "logit")
         self._state = Fitted(schema, model, classes, extras)
-
-    @property
-    def coef_(self) -> Floats:
-        """A row of coefficients for each class, or one for the second of two classes."""
-        return self._rows()[1]
-
-    @property
-    def intercept_(self) -> Floats:
-        return self._rows()[0]
 
     def decision_function(self, X: Any) -> Floats:
         """Each class's score. Of two classes, only the second's, which wins above zero."""

@@ -19,7 +19,8 @@ class Inference:
     def __init__(self, fitted: Fitted[LinearModel], n_jobs: int | None) -> None:
         if not fitted.model.has_memory or fitted.extras["solver"] == "cd":
             raise ValueError(
-                "Standard errors need a direct solver, more rows than columns and positive=False. "
+                "Standard errors need a direct solver, more rows than columns and "
+                "positive=False. "
                 "For a large sparse X, choose solver='cholesky'."
             )
         self._fitted, self._n_jobs = fitted, n_jobs
@@ -30,9 +31,9 @@ class Inference:
         if self._df <= 0:
             raise ValueError(
                 f"No degrees of freedom are left for standard errors: {self._weight:g} rows fit "
-                f"{self._rank + self._has_intercept} coefficients. Weights count as numbers of rows."
+                f"{self._rank + self._has_intercept} coefficients. Weights count as rows."
             )
-        #: A, with σ²AAᵀ the covariance of the intercept and the coefficients.
+        #: A, with AAᵀ times the variance the covariance of the intercept and coefficients.
         self._root = np.zeros((1 + len(means), 1 + self._rank))
         self._root[0] = [self._has_intercept / np.sqrt(self._weight), *(-means @ root)]
         self._root[1:, 1:] = root
@@ -64,7 +65,13 @@ class Inference:
         if cov_type == "HC1":
             squares *= self._weight / self._df
         elif cov_type != "HC0":
-            slack = np.maximum(1 - np.einsum("ij,ij->i", whitened, whitened), 1e-12)
+            slack = 1 - np.einsum("ij,ij->i", whitened, whitened)
+            if slack.min() < 1e-9:
+                row = slack.argmin() if samples.rows is None else rows[slack.argmin()]
+                raise ValueError(
+                    f"{cov_type} errors do not exist, since row {row} alone decides a coefficient, "
+                    "as a level with one row does. Pool such levels, or use cov_type='HC1'."
+                )
             squares /= slack if cov_type == "HC2" else slack**2
         centre = np.average(predicted, weights=weights) * self._has_intercept
         slopes = (weights * (predicted - centre)) @ whitened[:, 1:]

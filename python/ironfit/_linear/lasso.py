@@ -8,10 +8,11 @@ import scipy.sparse
 
 from .. import _core
 from .. import _params as check
-from .._base import Fitted
-from .._input import Schema, read_numbers, read_weights, weighted_samples
+from .._base import Fitted, extra
+from .._input import Schema, read_numbers, read_numeric, read_weights, weighted_samples
+from .._iteration import Run, check_endings, limits, showing
 from .._types import Floats
-from .base import LinearRegressor, Run, check_endings, extra, limits, read_numeric, showing
+from .base import LinearRegressor, has_target_axis
 
 PARAMETERS = """fit_intercept : bool, default=True
     positive : bool, default=False
@@ -122,8 +123,12 @@ class ElasticNet(SparseRegressor):
                 samples, run, terms, [alpha], l1_ratio, start
             )
         self._check_endings(*endings)
-        by_target = {"n_iter": [count for count, _ in endings], "dual_gap": np.array(gaps)}
+        by_target: dict[str, Any] = {
+            "n_iter": [count for count, _ in endings],
+            "dual_gap": np.array(gaps),
+        }
         extras = {name: it if n_targets > 1 else it[0] for name, it in by_target.items()}
+        extras["had_target_axis"] = has_target_axis(y)
         self._state = Fitted(
             schema, _core.LinearModel(rows.reshape(n_targets, -1), "identity"), None, extras
         )
@@ -189,12 +194,14 @@ def enet_path(
     verbose: int = 0,
     precompute: Any = "auto",
     Xy: Any = None,
+    selection: str = "cyclic",
+    random_state: Any = None,
     copy_X: bool = True,
 ) -> tuple[Any, ...]:
     """The coefficients of `ElasticNet` along a path of penalties. There is no intercept.
 
-    `alphas` is a list, or how many to space from where all coefficients are zero down to `eps` times
-    that. None stands for `n_alphas`. `precompute`, `Xy` and `copy_X` have no effect.
+    `alphas` is a list, or how many to space from where all coefficients are zero down to `eps`
+    times that. None stands for `n_alphas`. The parameters from `precompute` on have no effect.
 
     Returns the penalties from the largest down, the coefficients with a column for each penalty,
     the duality gaps, and the iterations if `return_n_iter`.

@@ -6,9 +6,8 @@ import numpy as np
 
 from .. import _core
 from .. import _params as check
-from .._base import Fitted
+from .._base import Fitted, extra
 from .._input import open_source
-from .base import extra
 from .folds import split_rows
 from .lasso import PARAMETERS, SparseRegressor, read_grid, read_terms
 

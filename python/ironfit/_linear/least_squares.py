@@ -6,10 +6,11 @@ import numpy as np
 
 from .. import _core
 from .. import _params as check
-from .._base import Fitted
+from .._base import Fitted, extra
 from .._input import Samples, Schema
+from .._iteration import Run
 from .._types import Floats
-from .base import LinearRegressor, Run, extra
+from .base import LinearRegressor, has_target_axis
 from .inference import COVARIANCES, Inference
 from .summary import Summary
 
@@ -62,9 +63,6 @@ class LeastSquares(DirectRegressor):
     def _alphas(self, n_targets: int) -> list[float]:
         return [0.0] * n_targets
 
-    def _has_target_axis(self, y: Any) -> bool:
-        return False
-
     def _fit(self, X: Any, y: Any, sample_weight: Any, streams: bool) -> Self:
         run = self._run(self.tol, 10_000 if self.max_iter is None else self.max_iter)
         solver = check.choice("solver", self.solver, _SOLVERS + _SOLVER_HINTS)
@@ -84,14 +82,17 @@ class LeastSquares(DirectRegressor):
         if earlier and earlier.extras["fit_intercept"] != run.fit_intercept:
             raise ValueError("fit_intercept cannot change between calls to partial_fit.")
         read = self._samples(X, y, sample_weight, run, earlier)
-        alphas, stream = self._alphas(read[1].targets.shape[1]), (earlier and earlier.model,)
+        alphas, stream = (
+            self._alphas(read[1].targets.shape[1]),
+            (earlier.model if earlier else None,),
+        )
         self._solve(
             read,
             run,
             alphas,
             solver,
             stream if streams else None,
-            has_target_axis=self._has_target_axis(y),
+            had_target_axis=has_target_axis(y),
         )
         return self
 
@@ -133,8 +134,8 @@ class LinearRegression(LeastSquares):
     ) -> None:
         self._store(locals())
 
-    def _has_target_axis(self, y: Any) -> bool:
-        return len((y if hasattr(y, "shape") else np.asarray(y)).shape) == 2
+    def _is_flat(self) -> bool:
+        return not self._fitted.extras["had_target_axis"]
 
     def _inference(self) -> Inference:
         cache = self._fitted.cache

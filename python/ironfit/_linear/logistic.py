@@ -9,15 +9,22 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .. import _core
 from .. import _params as check
-from .._base import Classifier
-from .._input import ClassedRows
+from .._base import Classifier, extra
+from .._input import ClassedRows, Schema
+from .._iteration import Run
 from .._messages import warn
 from .._types import Floats
-from .base import LinearClassifier, Run, extra
+from .base import LinearClassifier
 from .summary import Summary, dependence_notes, term_names
 
 SOLVERS = ("auto", "newton", "lbfgs", "gd", "sgd")
 _SOLVER_HINTS = ("newton-cg", "newton-cholesky", "liblinear", "sag", "saga")
+
+_SEPARATION = (
+    "Perfect separation: a combination of columns, led by {}, predicts some or all rows without "
+    "error. So the likelihood has no maximum, and some coefficients and their errors have no "
+    "bound. Use a finite C, or drop or pool those columns."
+)
 
 PARAMETERS = """penalty : "auto", "l1", "l2", "elasticnet" or None, default="auto"
         Another way to name the penalty. "auto" leaves it to the L1 ratio.
@@ -65,7 +72,12 @@ class LogisticModel(Classifier, LinearClassifier):
         return [float(penalty == "l1")]
 
     def _solve(
-        self, rows: ClassedRows, run: Run, weights: tuple[float, float], start: Floats | None
+        self,
+        schema: Schema,
+        rows: ClassedRows,
+        run: Run,
+        weights: tuple[float, float],
+        start: Floats | None,
     ) -> tuple[Floats, dict[str, Any]]:
         """The fit, and its extras."""
         samples, n_classes, extras = rows.samples, len(rows.classes), dict[str, Any]()
@@ -75,7 +87,7 @@ class LogisticModel(Classifier, LinearClassifier):
                 samples, run, n_classes, weights, seed, resumed
             )
         else:
-            fit, extras["stream"], is_separated, loss, information, shift, ending = (
+            fit, extras["stream"], separating, loss, information, shift, ending = (
                 _core.fit_logistic(
                     samples,
                     run,
@@ -85,14 +97,10 @@ class LogisticModel(Classifier, LinearClassifier):
                     None if start is None else start.tolist(),
                 )
             )
-            if is_separated:
-                warn(
-                    "Perfect separation: a combination of the columns predicts some or all rows "
-                    "without error, so the likelihood has no maximum and some coefficients grow "
-                    "without bound. Use a penalty (a finite C), or drop the columns that give y away.",
-                    ConvergenceWarning,
-                )
-                extras["is_separated"], ending = True, (ending[0], 0)
+            if separating:
+                names = ", ".join(repr(schema.name(column)) for column in separating)
+                extras["separation"], ending = names, (ending[0], 0)
+                warn(_SEPARATION.format(names), ConvergenceWarning)
             elif len(information):
                 totals = np.bincount(samples.targets.astype(np.intp), samples.weights)
                 extras.update(information=information, shift=shift, loss=loss, totals=totals)
@@ -153,7 +161,7 @@ class LogisticRegression(LogisticModel):
         weights, earlier = self._weights(), self._earlier(self.warm_start)
         with self._showing(self._run(self.tol, self.max_iter)) as run:
             schema, rows, start = self._classed(X, y, sample_weight, run, earlier)
-            fit, extras = self._solve(rows, run, weights, start)
+            fit, extras = self._solve(schema, rows, run, weights, start)
         self._keep(schema, rows.classes, fit, **extras)
         return self
 
@@ -173,8 +181,8 @@ class LogisticRegression(LogisticModel):
         With more than two classes, each is set against the first. Weights count as frequencies.
         """
         fitted, extras = self._fitted, self._fitted.extras
-        if extras.get("is_separated"):
-            raise ValueError("The classes are separated, so no standard errors exist.")
+        if "separation" in extras:
+            raise ValueError(_SEPARATION.format(extras["separation"]))
         if "information" not in extras:
             raise ValueError(
                 "summary needs a fit without a penalty (C=np.inf), by a solver other than 'sgd', "

@@ -8,9 +8,9 @@ from sklearn.utils import _safe_indexing
 
 from .. import _core
 from .. import _params as check
+from .._base import extra
 from .._input import ClassedRows, Schema, open_source, read_labels, read_weights
 from .._types import Array, Floats
-from .base import extra
 from .folds import split_rows
 from .logistic import PARAMETERS, LogisticModel, LogisticRegression, penalty_weights
 
@@ -27,7 +27,7 @@ class LogisticRegressionCV(LogisticModel):
     cv : int, splitter, list of splits or None, default=None
         None is five stratified folds.
     scoring : str, callable or None, default=None
-        What chooses the penalty. None is the log loss. `score` is the accuracy unless this is given.
+        What chooses the penalty. None is the log loss. If given, `score` uses it too.
     refit : bool, default=True
         If False, the model is the mean of each fold's best.
     use_legacy_attributes : bool, default=True
@@ -133,7 +133,7 @@ class LogisticRegressionCV(LogisticModel):
         fit = fits[np.arange(len(folds)), best_ratio, best_C].mean(axis=0)
         if refits:
             fit = self._solve(
-                rows, run._replace(progress=None), penalty_weights(C, ratio), fit.ravel()
+                schema, rows, run._replace(progress=None), penalty_weights(C, ratio), fit.ravel()
             )[0]
         fits[..., 0] -= fits[..., 1:] @ schema.origins()
         self._keep(

@@ -6,8 +6,9 @@ import numpy as np
 
 from .. import _core
 from .. import _params as check
+from .._base import extra
 from .._input import hold_out
-from .base import LinearClassifier, extra
+from .base import LinearClassifier
 
 
 class Rule(NamedTuple):
@@ -33,9 +34,9 @@ class Perceptron(LinearClassifier):
         Whether the pocket is judged on held-out rows, rather than on the training rows.
     validation_fraction : float, default=0.1
     tol : float or None, default=1e-3
-        The fall in the pocket's error rate that counts as progress. None never stops for lack of it.
+        The fall in the pocket's error rate that counts as progress. None runs to the end.
     n_iter_no_change : int, default=5
-        How many epochs may pass without progress. Almost separable rows get more, while it is cheap.
+        How many epochs may pass without progress. Almost separable rows get more.
     max_iter : int, default=1000
     shuffle : bool, default=True
     eta0 : float, default=1.0
@@ -46,6 +47,8 @@ class Perceptron(LinearClassifier):
     n_jobs : int or None, default=None
     verbose : int, default=0
     penalty : None
+    alpha, l1_ratio
+        Have no effect without a penalty.
 
     Examples
     --------
@@ -77,6 +80,8 @@ class Perceptron(LinearClassifier):
         n_jobs: int | None = None,
         verbose: int = 0,
         penalty: None = None,
+        alpha: float = 1e-4,
+        l1_ratio: float = 0.15,
     ) -> None:
         self._store(locals())
 
@@ -84,6 +89,8 @@ class Perceptron(LinearClassifier):
         if self.penalty is not None:
             what = "None. For a penalty, use LinearSVC or LogisticRegression"
             raise check.ParameterError.expected("penalty", what, self.penalty)
+        check.real("alpha", self.alpha, "[0, inf)")
+        check.real("l1_ratio", self.l1_ratio, "[0, 1]")
         patience = check.integer("n_iter_no_change", self.n_iter_no_change, 1)
         return Rule(
             n_classes,

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from .. import _core
 from .. import _params as check
-from .._base import Fitted
-from .base import LinearRegressor, extra
+from .._base import Fitted, extra
+from .base import LinearRegressor
 
 _SOLVERS = ("auto", "highs", "highs-ds", "highs-ipm", "interior-point", "revised simplex")
 
@@ -25,8 +25,8 @@ class QuantileRegressor(LinearRegressor):
     max_iter : int, default=500
     n_jobs : int or None, default=None
     verbose : int, default=0
-    solver : str
-        Has no effect. scikit-learn's names are accepted.
+    solver, solver_options
+        Have no effect. scikit-learn's names are accepted.
 
     Examples
     --------
@@ -51,6 +51,7 @@ class QuantileRegressor(LinearRegressor):
         n_jobs: int | None = None,
         verbose: int = 0,
         solver: str = "auto",
+        solver_options: Any = None,
     ) -> None:
         self._store(locals())
 

@@ -9,9 +9,11 @@ from sklearn.model_selection import GridSearchCV
 
 from .. import _core
 from .. import _params as check
+from .._base import extra
 from .._input import Samples
+from .._iteration import Run
 from .._types import Floats
-from .base import Run, extra
+from .base import has_target_axis
 from .least_squares import DirectRegressor, Ridge
 
 
@@ -96,7 +98,7 @@ class RidgeCV(DirectRegressor):
         ), predictions
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        run, extras = self._run(1e-6, 10_000), {}
+        run, extras = self._run(1e-6, 10_000), dict[str, Any]()
         alphas = check.reals("alphas", self.alphas, "(0, inf)" if self.cv is None else "[0, inf)")
         stores = check.flag("store_cv_results", self.store_cv_results)
         are_apart = check.flag("alpha_per_target", self.alpha_per_target)
@@ -126,5 +128,6 @@ class RidgeCV(DirectRegressor):
         extras["alpha"], extras["best_score"] = (
             it if len(it) > 1 else it.item() for it in (best, best_scores)
         )
+        extras["had_target_axis"] = has_target_axis(y)
         self._solve(read, run, np.broadcast_to(best, n_targets).tolist(), "auto", None, **extras)
         return self

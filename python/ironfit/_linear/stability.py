@@ -9,13 +9,13 @@ from sklearn.utils import Tags
 
 from .. import _core
 from .. import _params as check
-from .._base import Fitted
+from .._base import Fitted, extra
 from .._input import Schema, open_source, read_numbers, read_weights, weighted_samples
 from .._types import Array, Floats
-from .base import LinearEstimator, extra
+from .base import LinearSolver
 
 
-class RandomizedLasso(SelectorMixin, LinearEstimator):
+class RandomizedLasso(SelectorMixin, LinearSolver):
     """Stability selection: keeps the features that many perturbed lasso fits choose.
 
     Each fit sees a random share of the rows, and half of the penalties are raised at random. So the
@@ -25,11 +25,14 @@ class RandomizedLasso(SelectorMixin, LinearEstimator):
     ----------
     alpha : float or "auto", default="auto"
         The penalty on standardised columns. "auto" is the level that noise alone hardly reaches.
+    ridge : float, default=1.0
+        An L2 penalty, as a multiple of `alpha` for a standardised target. Without it, only one of
+        many near copies is chosen at a time, and all score low.
     scaling : float, default=0.5
         A raised penalty is divided by this.
     sample_fraction : float, default=0.5
     n_resampling : int, default=200
-    selection_threshold : float, default=0.15
+    selection_threshold : float, default=0.25
         The least score of a feature that is kept. It may change after `fit`.
     fit_intercept : bool, default=True
     tol : float, default=1e-4
@@ -54,10 +57,11 @@ class RandomizedLasso(SelectorMixin, LinearEstimator):
         self,
         alpha: float | str = "auto",
         *,
+        ridge: float = 1.0,
         scaling: float = 0.5,
         sample_fraction: float = 0.5,
         n_resampling: int = 200,
-        selection_threshold: float = 0.15,
+        selection_threshold: float = 0.25,
         fit_intercept: bool = True,
         tol: float = 1e-4,
         max_iter: int = 1000,
@@ -81,6 +85,7 @@ class RandomizedLasso(SelectorMixin, LinearEstimator):
             "alpha", self.alpha, ["auto"], " or a number"
         )
         alpha = None if is_auto else check.real("alpha", self.alpha, "[0, inf)")
+        ridge = check.real("ridge", self.ridge, "[0, inf)")
         draws = (
             check.real("scaling", self.scaling, "(0, 1]"),
             check.real("sample_fraction", self.sample_fraction, "(0, 1]"),
@@ -92,7 +97,7 @@ class RandomizedLasso(SelectorMixin, LinearEstimator):
             samples = weighted_samples(
                 table, read_numbers(y, n_rows), read_weights(sample_weight, n_rows)
             )
-            scores, alpha, ending = _core.select_stable(samples, run, alpha, draws)
+            scores, alpha, ending = _core.select_stable(samples, run, (alpha, ridge), draws)
         self._check_endings(ending)
         # The scores are stored as a model's coefficients, and values must pass through unshifted.
         model, schema = (

@@ -109,8 +109,9 @@ class Summary:
         header, *body = self._cells()
         # The classes keep a notebook from reading dollar signs in names as mathematics.
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><table><caption>{escape(self.title)}</caption>'
-            f"<thead>{row(header, 'th')}</thead><tbody>{''.join(row(it, 'td') for it in body)}</tbody>"
+            f'<div class="tex2jax_ignore mathjax_ignore"><table>'
+            f"<caption>{escape(self.title)}</caption><thead>{row(header, 'th')}</thead>"
+            f"<tbody>{''.join(row(it, 'td') for it in body)}</tbody>"
             f"</table><p>{'<br>'.join(map(escape, self._footer()))}</p></div>"
         )
 
@@ -133,6 +134,6 @@ def dependence_notes(rank: int, n_columns: int) -> list[str]:
     if rank >= n_columns:
         return []
     return [
-        f"The {n_columns} columns have rank {rank}: the coefficients of dependent ones are not unique.",
+        f"The {n_columns} columns have rank {rank}: some coefficients are not unique.",
         "For categories, use TableEncoder(drop='first').",
     ]

@@ -4,7 +4,8 @@ from typing import Any, Self
 
 from .. import _core
 from .. import _params as check
-from .base import LinearClassifier, extra
+from .._base import extra
+from .base import LinearClassifier
 from .logistic import penalty_weights
 
 
@@ -21,8 +22,8 @@ class LinearSVC(LinearClassifier):
     fit_intercept : bool, default=True
     class_weight : dict, "balanced" or None, default=None
     tol : float, default=1e-4
-        The squared hinge stops when its next step promises less than tol² times the objective. The
-        hinge stops at a relative duality gap of tol / 10, and up to 2,000 columns at most 1e-10.
+        The objective ends within about 100 tol² of its minimum, relatively, or tol / 10 for the
+        hinge on over 2,000 columns.
     max_iter : int, default=1000
     multi_class : "ovr"
     n_jobs : int or None, default=None

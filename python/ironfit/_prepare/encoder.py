@@ -26,12 +26,19 @@ def _cycles(
     if not isinstance(field, Quantity) or field.kind not in ("datetime", "instant"):
         return {}
     seconds = samples.table[0][position][slice(None) if samples.rows is None else samples.rows]
-    steps = seconds - np.nanmin(seconds) if span else seconds[:0]
-    steps = steps[~np.isnan(steps)].astype(np.int64)
+    seconds = seconds[~np.isnan(seconds)]
+    if len(seconds) > 5_000:
+        seconds = np.random.default_rng(0).choice(seconds, 5_000)
+
+    def goes_round(period: int) -> bool:
+        """At one or two phases, a wave would be a constant plus the jitter of the calendar."""
+        angles = seconds * (2 * np.pi / period)
+        return bool(np.linalg.eigvalsh(np.cov(np.sin(angles), np.cos(angles), bias=True))[0] > 0.01)
+
     return {
         name: (period, field.origin % period)
         for name, period in _CYCLES.items()
-        if span >= 2 * period and (steps % period).any()
+        if span >= 2 * period and goes_round(period)
     }
 
 
@@ -166,7 +173,7 @@ class TableEncoder(TransformerMixin, Estimator[_core.EncoderModel]):
                 raise ValueError("input_features is not equal to feature_names_in_.")
             if len(input_features) != len(suffixes):
                 raise ValueError(
-                    f"input_features should have length equal to the number of features, {len(suffixes)}."
+                    f"input_features should have length equal to the {len(suffixes)} features."
                 )
             inputs = list(input_features)
         inputs = inputs or [

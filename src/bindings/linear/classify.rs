@@ -7,8 +7,8 @@ use super::{Ending, Floats, FoldArgument, Run, ending};
 use crate::bindings::table::SamplesArgument;
 
 use crate::linear::classify::{self, Params, logistic_loss};
-use crate::linear::perceptron;
 use crate::linear::stochastic::{self, Progress};
+use crate::linear::{perceptron, svm};
 use crate::loss::Penalty;
 use crate::optim::smooth::Method;
 
@@ -25,8 +25,8 @@ fn penalty((l1, l2): (f64, f64)) -> Penalty {
     Penalty { l1, l2 }
 }
 
-/// The fit, its stream, whether the classes are separated, the loss, and the Hessian with the shift of its columns.
-type Logistic<'py> = (Floats<'py>, Floats<'py>, bool, f64, Floats<'py>, Floats<'py>, Ending);
+/// The fit, its stream, any features that separate classes, the loss, and the Hessian with the shift of its columns.
+type Logistic<'py> = (Floats<'py>, Floats<'py>, Vec<usize>, f64, Floats<'py>, Floats<'py>, Ending);
 
 #[pyfunction]
 pub fn fit_logistic<'py>(
@@ -50,7 +50,7 @@ pub fn fit_logistic<'py>(
     Ok((
         rows,
         stream,
-        fitted.is_separated,
+        fitted.separating,
         fitted.loss,
         information,
         shift.into_pyarray(py),
@@ -98,7 +98,7 @@ pub fn fit_linear_svm<'py>(
 ) -> PyResult<(Floats<'py>, Ending)> {
     let limits = run.limits();
     let fitted = run.on(py, &samples, |context, design| {
-        classify::fit_svm(context, design, (n_classes, is_squared), penalty(weights), limits)
+        svm::fit(context, design, (n_classes, is_squared), penalty(weights), limits)
     })?;
     Ok((fitted.rows.into_pyarray(py), ending(fitted.outcome)))
 }

@@ -14,7 +14,8 @@ pub struct Terms<'py>(PyReadonlyArray1<'py, f64>, bool);
 
 impl Terms<'_> {
     fn settings(&self, run: &Run) -> PyResult<Settings<'_>> {
-        Ok(Settings { factors: self.0.as_slice()?, positive: self.1, limits: run.limits() })
+        let factors = self.0.as_slice()?;
+        Ok(Settings { factors: (factors, factors), positive: self.1, limits: run.limits() })
     }
 }
 
@@ -100,12 +101,13 @@ pub fn select_stable<'py>(
     py: Python<'py>,
     samples: SamplesArgument,
     run: Run,
-    alpha: Option<f64>,
+    penalty: (Option<f64>, f64),
     draws: (f64, f64, usize, u64),
 ) -> PyResult<(Floats<'py>, f64, Ending)> {
     let (scaling, sample_fraction, n_resampling, seed) = draws;
     let params = stability::Params {
-        alpha,
+        alpha: penalty.0,
+        ridge: penalty.1,
         scaling,
         sample_fraction,
         n_resampling,

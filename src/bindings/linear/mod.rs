@@ -118,7 +118,6 @@ impl LinearModel {
 
     /// Of a least-squares fit: the rows' weight, the targets' squares, the columns' means, and a
     /// root of the inverse of their centred products.
-
     fn spread<'py>(
         &self,
         py: Python<'py>,

@@ -214,6 +214,10 @@ impl Shard for DenseShard<'_> {
         dot(self.row(row), vector)
     }
 
+    fn row_square(&self, row: usize) -> f64 {
+        dot(self.row(row), self.row(row))
+    }
+
     fn add_row(&self, row: usize, factor: f64, scales: &[f64], out: &mut [f64]) {
         vectorized!(_ => for ((out, value), scale) in out.iter_mut().zip(self.row(row)).zip(scales) {
             *out += factor * value * scale;

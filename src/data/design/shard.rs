@@ -67,6 +67,8 @@ pub trait Shard {
     /// One row times a vector.
     fn dot_row(&self, row: usize, vector: &[f64]) -> f64;
 
+    fn row_square(&self, row: usize) -> f64;
+
     /// Adds one row, times `factor` and each column's scale.
     fn add_row(&self, row: usize, factor: f64, scales: &[f64], out: &mut [f64]);
 }

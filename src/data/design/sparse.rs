@@ -137,6 +137,10 @@ impl Shard for SparseShard<'_> {
         (sums[0] + sums[1]) + (sums[2] + sums[3])
     }
 
+    fn row_square(&self, row: usize) -> f64 {
+        self.entries(row).map(|it| it.1 * it.1).sum()
+    }
+
     fn add_row(&self, row: usize, factor: f64, scales: &[f64], out: &mut [f64]) {
         self.entries(row).for_each(|(at, value)| out[at] += factor * value * scales[at]);
     }

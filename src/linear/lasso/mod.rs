@@ -19,8 +19,8 @@ use crate::runtime::Context;
 
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
-    /// Multiplies each feature's penalty.
-    pub factors: &'a [f64],
+    /// Multiplies each feature's L1 term, and its L2 term.
+    pub factors: (&'a [f64], &'a [f64]),
     pub positive: bool,
     /// For each penalty. What it reports is progress along the path.
     pub limits: Limits,
@@ -133,8 +133,8 @@ impl<'a> Problem<'a> {
 
     /// The least weight of the L1 term at which every penalised coefficient is zero.
     pub fn largest_penalty(&self, context: &Context, settings: &Settings) -> Result<f64> {
-        let (p, mut free) = (settings.factors.len(), Solution::default());
-        if settings.factors.contains(&0.0) {
+        let (p, mut free) = (settings.factors.0.len(), Solution::default());
+        if settings.factors.0.contains(&0.0) {
             let quiet = Settings { limits: settings.limits.quiet(), ..*settings };
             free = self
                 .path(context, 0, &[Penalty::elastic(1e290, 1.0)], &quiet, None)?
@@ -142,7 +142,7 @@ impl<'a> Problem<'a> {
         }
         let correlations = self.residual(context, 0, &free.coefficients(p))?.0;
         let terms = settings.terms(Penalty::default(), 0.0);
-        let pulls = correlations.into_iter().zip(settings.factors).filter(|it| *it.1 > 0.0);
+        let pulls = correlations.into_iter().zip(settings.factors.0).filter(|it| *it.1 > 0.0);
         let largest = pulls.map(|(it, factor)| terms.pull(it) / factor).fold(0.0, f64::max);
         // The margin outlasts the rounding on the way back to a correlation.
         Ok(largest / self.weight() * (1.0 + 1e-14))
@@ -157,7 +157,7 @@ impl<'a> Problem<'a> {
         settings: &Settings,
         start: Option<&[f64]>,
     ) -> Result<Vec<Solution>> {
-        let (p, weight) = (settings.factors.len(), self.weight());
+        let (p, weight) = (settings.factors.0.len(), self.weight());
         let penalties: Vec<Penalty> = penalties.iter().map(|it| it.times(weight)).collect();
         let allowed = |(&value, spread): (&f64, f64)| {
             if spread == 0.0 || (settings.positive && value < 0.0) { 0.0 } else { value }

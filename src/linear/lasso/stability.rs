@@ -8,6 +8,7 @@ use super::{Problem, Settings, Solution};
 use crate::data::design::Design;
 use crate::error::Result;
 use crate::loss::Penalty;
+use crate::math::vector::reciprocal;
 use crate::optim::{Limits, Outcome};
 use crate::runtime::{Context, random};
 
@@ -18,6 +19,8 @@ const GROUPED_ROWS: usize = 1_000;
 pub struct Params {
     /// For standardised columns. None chooses it from the noise.
     pub alpha: Option<f64>,
+    /// The L2 term over the L1 term, for a standardised target. It lets near copies share.
+    pub ridge: f64,
     /// Half of the penalties, at random, are divided by this.
     pub scaling: f64,
     pub sample_fraction: f64,
@@ -41,7 +44,7 @@ fn noise_level(
     settings: &Settings,
     n_rows: f64,
 ) -> Result<f64> {
-    let p = settings.factors.len();
+    let p = settings.factors.0.len();
     let level = (2.0 * (p.max(10) as f64).ln() / n_rows).sqrt();
     let deviation = |coefficients: &[f64]| {
         whole.residual(context, 0, coefficients).map(|it| (it.1 / whole.weight()).sqrt())
@@ -82,13 +85,17 @@ pub fn select(context: &Context, design: &Design, params: &Params) -> Result<Sel
     let whole = Groups::whole(groups.as_ref(), context, design)?;
     let deviations: Vec<f64> =
         whole.spreads().iter().map(|it| (it / whole.weight()).sqrt()).collect();
+    let spread = (whole.residual(context, 0, &vec![0.0; p])?.1 / whole.weight()).sqrt();
+    let variances: Vec<f64> = deviations.iter().map(|it| it * it).collect();
     let alpha = params.alpha.map_or_else(
         || {
-            let settings = Settings { factors: &deviations, positive: false, limits };
+            let settings =
+                Settings { factors: (&deviations, &deviations), positive: false, limits };
             noise_level(context, &whole, &settings, params.sample_fraction * design.weights.total)
         },
         Ok,
     )?;
+    let l2 = params.ridge * alpha * reciprocal(spread);
     let fits = context.map(0..params.n_resampling, usize::MAX / 2, |round| {
         Limits { max_iterations: params.n_resampling, ..params.limits }.begin(context, round)?;
         let (random, rows) = (&mut random::stream(params.seed, &[round as u64]), &mut None);
@@ -104,14 +111,9 @@ pub fn select(context: &Context, design: &Design, params: &Params) -> Result<Sel
         };
         let weaken =
             |deviation: &f64| if random.random() { deviation / params.scaling } else { *deviation };
-        let settings = Settings {
-            factors: &deviations.iter().map(weaken).collect::<Vec<_>>(),
-            positive: false,
-            limits,
-        };
-        Ok(problem
-            .path(context, 0, &[Penalty::elastic(alpha, 1.0)], &settings, None)?
-            .swap_remove(0))
+        let weakened: Vec<f64> = deviations.iter().map(weaken).collect();
+        let settings = Settings { factors: (&weakened, &variances), positive: false, limits };
+        Ok(problem.path(context, 0, &[Penalty { l1: alpha, l2 }], &settings, None)?.swap_remove(0))
     })?;
     let mut counts = vec![0usize; p];
     fits.iter().flat_map(|it| &it.active).for_each(|&(j, _)| counts[j] += 1);

@@ -40,7 +40,7 @@ pub fn path(
     // A coefficient of zero is right while its score is at most one.
     let score = |j: usize, correlation: f64, penalty: Penalty| {
         let pull = settings.terms(penalty, 0.0).pull(correlation);
-        if noise[j] > 0.0 { pull / (penalty.l1 * settings.factors[j] + noise[j]) } else { 0.0 }
+        if noise[j] > 0.0 { pull / (penalty.l1 * settings.factors.0[j] + noise[j]) } else { 0.0 }
     };
     let mut scores: Vec<f64> = (0..p).map(|j| score(j, correlations[j], penalties[0])).collect();
     let mut resumed: Vec<(usize, f64)> =

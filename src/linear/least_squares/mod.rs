@@ -14,6 +14,7 @@ mod wide;
 use factor::Factor;
 pub use leave_one_out::{LeftOut, leave_one_out};
 pub use memory::Memory;
+pub(super) use wide::spectrum;
 
 use super::lasso::{self, Problem};
 use super::scatter::{Scatter, intercept};
@@ -123,9 +124,8 @@ fn positive(
     problem: &Problem,
     params: &Params,
 ) -> Result<Solution> {
-    let limits = Limits { tolerance: 1e-9, ..params.limits };
-    let settings =
-        lasso::Settings { factors: &vec![1.0; design.n_features()], positive: true, limits };
+    let (limits, ones) = (params.limits, vec![1.0; design.n_features()]);
+    let settings = lasso::Settings { factors: (&ones, &ones), positive: true, limits };
     let mut solution = Solution { solver: Solver::Positive, ..Solution::default() };
     for (target, alpha) in params.alphas.iter().enumerate() {
         let penalty = Penalty::elastic(alpha / problem.weight(), 0.0);
