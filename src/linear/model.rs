@@ -92,8 +92,7 @@ impl LinearModel {
             }
             packed
         });
-        let (matrix, rows) =
-            (Matrix::new(table, vec![0.0; n_features], 1.0), Rows::Range(0..n_rows));
+        let (matrix, rows) = (Matrix::plain(table), Rows::Range(0..n_rows));
         let (row_cost, block_rows) = (matrix.row_cost(lanes), matrix.block_rows());
         let part_rows =
             ((20_000.0 / row_cost) as usize).max(n_rows / 64).max(1).next_multiple_of(block_rows);

@@ -35,6 +35,11 @@ pub fn is_sparse(table: &Table) -> bool {
 }
 
 impl<'a> Matrix<'a> {
+    /// The table as it is. A sparse one lists no shifts, so that one row of it costs little.
+    pub fn plain(table: &'a Table<'a>) -> Self {
+        Self::new(table, vec![0.0; if is_sparse(table) { 0 } else { table.n_columns() }], 1.0)
+    }
+
     /// In a sparse table, only a column that every row in use holds may have a shift.
     pub fn new(table: &'a Table<'a>, shift: Vec<f64>, one: f64) -> Self {
         let sparse = match table {
@@ -46,14 +51,21 @@ impl<'a> Matrix<'a> {
                 let shifted = || {
                     with_view!(&sparse.values, view => {
                         let entries = view.iter().zip(sparse.columns);
-                        entries.map(|(value, &at)| value.to_f64() - shift[at as usize]).collect()
+                        entries.map(|(value, &at)| value.to_f64() - shift.get(at as usize).unwrap_or(&0.0)).collect()
                     })
                 };
                 Some((sparse, values.map_or_else(shifted, Cow::Borrowed)))
             }
             _ => None,
         };
-        Self { table, width: stride(1 + shift.len()), shift, one, sparse, all: OnceLock::new() }
+        Self {
+            table,
+            width: stride(1 + table.n_columns()),
+            shift,
+            one,
+            sparse,
+            all: OnceLock::new(),
+        }
     }
 
     pub fn is_sparse(&self) -> bool {
@@ -81,7 +93,7 @@ impl<'a> Matrix<'a> {
     }
 
     pub fn all_columns(&self) -> &Selection {
-        self.all.get_or_init(|| Selection::new((0..self.shift.len()).collect()))
+        self.all.get_or_init(|| Selection::new((0..self.table.n_columns()).collect()))
     }
 
     /// Visits a part of `rows`, a block at a time, with each block's positions among them.
@@ -116,7 +128,7 @@ impl<'a> Matrix<'a> {
         for start in (0..rows.count()).step_by(4096) {
             let block = rows.slice(start..rows.count().min(start + 4096));
             self.table.read(&selection, &block, |slot, stretch| {
-                let shift = self.shift[selection.columns()[slot]];
+                let shift = self.shift.get(selection.columns()[slot]).unwrap_or(&0.0);
                 for value in stretch.values {
                     found[slot] =
                         (found[slot].0 | value.is_nan(), found[slot].1.max((value - shift).abs()));

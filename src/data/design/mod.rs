@@ -14,7 +14,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use matrix::Matrix;
+pub use matrix::{Matrix, is_sparse};
 pub use shard::{Moments, Shard, lanes};
 
 use super::samples::{Samples, Weights};
