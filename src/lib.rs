@@ -18,6 +18,10 @@ pub mod optim;
 
 pub mod linear;
 
+pub mod neighbors;
+
+pub mod kernel;
+
 pub mod tree;
 
 pub mod ensemble;

@@ -12,6 +12,7 @@ import scipy.sparse
 from hypothesis import settings
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -26,8 +27,8 @@ class Subject:
 
     def __init__(self, kind):
         self.kind = kind
-        methods = ("predict_proba", "decision_function", "predict", "transform")
-        self.method = next(name for name in methods if hasattr(kind, name))
+        methods = ("predict_proba", "decision_function", "predict", "transform", "kneighbors")
+        self.method = next(name for name in methods if hasattr(kind(), name))
         self.classifies, self.regresses = is_classifier(kind()), is_regressor(kind())
         self.takes_tables = get_tags(kind()).input_tags.allow_nan
         #: Trees compare values, so they alone are exact in any units and on any processor.
@@ -38,7 +39,26 @@ class Subject:
         tree = ironfit.DecisionTreeClassifier if self.classifies else ironfit.DecisionTreeRegressor
         params = {"random_state": 0, "n_estimators": 10, "estimator": tree(max_depth=4)} | params
         known = self.kind().get_params()
+        if self.kind is ironfit.SVR:
+            params = {"C": 100, "tol": 1e-9} | params
+        elif self.is_kernel:
+            params = {
+                "tol": 1e-9 if self.kind is ironfit.SVC else 1e-8,
+                "n_components": 300,
+            } | params
         return self.kind(**{name: value for name, value in params.items() if name in known})
+
+    @property
+    def takes_weights(self):
+        return has_fit_parameter(self.kind, "sample_weight")
+
+    @property
+    def is_kernel(self):
+        return hasattr(self.kind(), "kernel")
+
+    @property
+    def is_neighbors(self):
+        return hasattr(self.kind, "kneighbors")
 
     def params(self, model):
         return {name: repr(value) for name, value in model.get_params().items()}
@@ -89,6 +109,7 @@ class Subject:
     def output(self, model, X):
         """The most detailed result that the model gives."""
         result = getattr(model, self.method)(X)
+        result = result[0] if self.method == "kneighbors" else result
         return result.toarray() if scipy.sparse.issparse(result) else result
 
     def fit_output(self, X, y, X_new=None, **fit_params):
@@ -140,3 +161,25 @@ def run_python():
         return done.stdout.strip()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def problem():
+    def make(n_rows, n_columns, seed=0, density=None, correlation=0.5, n_classes=0):
+        """Correlated or sparse columns, a target from a few of them, and uneven weights."""
+        random = np.random.default_rng(seed)
+        if density:
+            X = scipy.sparse.random(n_rows, n_columns, density, "csr", rng=random) * 3
+        else:
+            X = random.standard_normal((n_rows, n_columns))
+            for column in range(1, n_columns):
+                X[:, column] += correlation * X[:, column - 1]
+            X += random.standard_normal(n_columns)
+        truth = random.standard_normal(n_columns) * (np.arange(n_columns) % 5 == 0)
+        score = X @ truth
+        y = 3 + score + 0.5 * score.std() * random.standard_normal(n_rows)
+        if n_classes:
+            y = np.searchsorted(np.quantile(y, np.arange(1, n_classes) / n_classes), y)
+        return X, y, random.uniform(0.2, 3, n_rows)
+
+    return make

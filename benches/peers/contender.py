@@ -19,7 +19,7 @@ from suites import RACES
 def timed(call: Callable[[], Any], seconds: float) -> list[float]:
     """The quartiles of as many runs as fit in `seconds`, and of three unless they are slow."""
     times: list[float] = []
-    while sum(times) < (10 if len(times) < 3 else seconds):
+    while sum(times) < (5 if len(times) < 3 else seconds):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -62,8 +62,11 @@ def measure(race_name: str, contender: str) -> dict[str, Any]:
     classify = data.y_train.dtype.kind == "i"
     model = race.contenders[contender](classify)
     # These first calls are also the warm-up.
+    start = time.perf_counter()
     memory = peak_growth(lambda: model.fit(data.X_train, data.y_train))
-    fit = timed(lambda: model.fit(data.X_train, data.y_train), 2)
+    first = time.perf_counter() - start
+    is_slow = first > 5 and contender != "skglm"  # It compiles itself on the first call.
+    fit = [first] * 3 if is_slow else timed(lambda: model.fit(data.X_train, data.y_train), 1)
     is_rate = bool(classify and race.counts_errors)
     explained = explainer(model, data.X_test[:500]) if race.explains else None
     predict, row = (
@@ -78,8 +81,8 @@ def measure(race_name: str, contender: str) -> dict[str, Any]:
         loss = 1 - model.score(data.X_test, data.y_test) if is_rate else loss_of(model, data)
     return {
         "fit": fit,
-        "predict": predict and timed(lambda: predict(data.X_test), 0.5),
-        "one row": predict and timed(lambda: predict(row), 0.2),
+        "predict": predict and timed(lambda: predict(data.X_test), 0.3),
+        "one row": predict and timed(lambda: predict(row), 0.1),
         "loss": loss,
         "is_rate": is_rate,
         "explain": explained and timed(explained, 0.2),

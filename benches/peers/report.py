@@ -21,6 +21,8 @@ LIBRARIES = (
     "sklearnex",
     "celer",
     "skglm",
+    "faiss",
+    "pykdtree",
     "numpy",
     "pandas",
 )
@@ -41,9 +43,11 @@ class Outcome:
     def time(self, contender: str, measure: str) -> float:
         return self.results[contender][measure][1]
 
+    def is_raced(self, measure: str) -> bool:
+        return all(result[measure] for result in self.results.values())
+
     def fastest_peer(self, measure: str) -> str:
         peers = [name for name in self.results if name != OURS and self.is_accurate(name)]
-        peers = [name for name in peers if self.results[name][measure]]
         return min(peers, key=lambda name: self.time(name, measure))
 
     def ratio(self, measure: str) -> float:
@@ -60,7 +64,7 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
 
 
 def ratio_cell(outcome: Outcome, measure: str) -> str:
-    if not outcome.results[OURS][measure]:
+    if not outcome.is_raced(measure):
         return ""
     ratio, floor = outcome.ratio(measure), outcome.race.floors.get(measure)
     short = f", **short of {floor:g}x**" if floor and ratio < floor else ""
@@ -96,7 +100,7 @@ def tables(outcomes: list[Outcome]) -> str:
         for it in outcomes
         if it.race.explains
     ]
-    loss = "Objective" if outcomes[0].race.objective else "Test loss"
+    loss = "Loss" if any(it.race.objective for it in outcomes) else "Test loss"
     sections = {
         "Against the fastest peer": (["Race", "Work", *titles], ratios),
         "SHAP values of 500 rows": (
@@ -125,7 +129,7 @@ def draw(outcomes: list[Outcome], path: Path) -> None:
 
     figure = Figure(figsize=(10, 1 + 0.28 * len(outcomes)), layout="constrained")
     for axes, measure in zip(figure.subplots(1, 3, sharey=True), MEASURES, strict=True):
-        ratios = [it.ratio(measure) if it.results[OURS][measure] else 0 for it in outcomes]
+        ratios = [it.ratio(measure) if it.is_raced(measure) else 0 for it in outcomes]
         bars = axes.barh([outcome.race.name for outcome in outcomes], ratios, color="#b5532a")
         axes.bar_label(bars, fmt=lambda it: f"{it:.1f}x" if it else "", padding=2, fontsize=8)
         axes.axvline(1, color="black", linewidth=0.8)

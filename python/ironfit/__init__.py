@@ -10,6 +10,7 @@ from ._ensemble import (
     RandomForestRegressor,
 )
 from ._evaluation import Evaluation, evaluate
+from ._kernel import SVC, SVR, KernelLogisticRegression
 from ._linear import (
     ElasticNet,
     ElasticNetCV,
@@ -28,11 +29,14 @@ from ._linear import (
     enet_path,
     lasso_path,
 )
+from ._neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from ._prepare import TableEncoder
 from ._storage import load, save
 from ._tree import DecisionTreeClassifier, DecisionTreeRegressor, export_graphviz, export_text
 
 __all__ = [
+    "SVC",
+    "SVR",
     "AdaBoostClassifier",
     "AdaBoostRegressor",
     "DecisionTreeClassifier",
@@ -42,12 +46,16 @@ __all__ = [
     "Evaluation",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "KernelLogisticRegression",
     "Lasso",
     "LassoCV",
     "LinearRegression",
     "LinearSVC",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "NearestNeighbors",
     "Perceptron",
     "QuantileRegressor",
     "RandomForestClassifier",

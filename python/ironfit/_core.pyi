@@ -8,6 +8,8 @@ from ._ensemble.adaboost_base import AdaBoostSettings
 from ._ensemble.boosting_settings import Settings
 from ._input import Samples, Table
 from ._iteration import Run
+from ._kernel.base import Kernel
+from ._kernel.svm import Machine
 from ._linear.lasso import Terms
 from ._linear.perceptron import Rule
 from ._tree.settings import ForestSettings, TreeSettings
@@ -21,20 +23,26 @@ __all__ = [
     "BoostedModel",
     "EncoderModel",
     "ForestModel",
+    "KernelModel",
     "LinearModel",
+    "NeighborsModel",
     "__version__",
     "boost_learner",
     "boost_trees",
     "descend_logistic",
     "fit_boosting",
     "fit_forest",
+    "fit_kernel_logistic",
     "fit_least_squares",
     "fit_linear_svm",
     "fit_logistic",
+    "fit_neighbors",
     "fit_perceptron",
     "fit_quantile",
+    "fit_svm",
     "lasso_paths",
     "leave_one_out",
+    "overall_variance",
     "select_stable",
     "survey_columns",
     "tune_lasso",
@@ -265,3 +273,74 @@ class EncoderModel:
 def survey_columns(
     samples: Samples, levels: list[int], n_jobs: int | None
 ) -> tuple[float, list[tuple[float, float, float, float, list[float]]]]: ...
+
+@final
+class KernelModel:
+    @staticmethod
+    def from_bytes(data: bytes) -> KernelModel: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def levels(self) -> list[int]: ...
+    @property
+    def n_responses(self) -> int: ...
+    @property
+    def has_probabilities(self) -> bool: ...
+    @property
+    def points(self) -> tuple[Floats, tuple[list[int], list[int]] | None]: ...
+    @property
+    def terms(self) -> tuple[Floats, Floats, Floats, list[int]]: ...
+    def raw(self, table: Table, n_jobs: int | None) -> Floats: ...
+    def ranks(self, table: Table, n_jobs: int | None) -> Floats: ...
+    def responses(self, table: Table, n_jobs: int | None) -> Floats: ...
+    def classes(self, table: Table, n_jobs: int | None) -> Array: ...
+
+def overall_variance(samples: Samples, run: Run) -> float: ...
+def fit_svm(
+    samples: Samples, run: Run, kernel: Kernel, machine: Machine
+) -> tuple[KernelModel, Array, list[_Ending]]: ...
+def fit_kernel_logistic(
+    samples: Samples,
+    run: Run,
+    kernel: Kernel,
+    c: float,
+    n_classes: int,
+    basis: tuple[int, int] | None,
+) -> tuple[KernelModel, _Ending]: ...
+
+@final
+class NeighborsModel:
+    @staticmethod
+    def from_bytes(data: bytes) -> NeighborsModel: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def levels(self) -> list[int]: ...
+    @property
+    def n_responses(self) -> int: ...
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def method(self) -> str: ...
+    def find(
+        self,
+        table: Table | None,
+        stretch: tuple[int, int] | None,
+        count: int | None,
+        radius: float,
+        n_jobs: int | None,
+    ) -> tuple[list[int], Floats, Array]: ...
+    def responses(
+        self, table: Table | None, count: int, by_distance: bool, n_jobs: int | None
+    ) -> Floats: ...
+    def classes(
+        self, table: Table | None, count: int, by_distance: bool, n_jobs: int | None
+    ) -> Array: ...
+    def tally(self, rows: Array, weights: Floats) -> Floats: ...
+
+def fit_neighbors(
+    samples: Samples,
+    n_classes: int | None,
+    p: float | None,
+    algorithm: str,
+    count: int,
+    n_jobs: int | None,
+) -> NeighborsModel: ...

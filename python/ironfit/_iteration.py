@@ -53,9 +53,7 @@ def check_endings(title: str, endings: Sequence[Ending], cause: str) -> None:
     if stop == _OUT_OF_ITERATIONS:
         message = f"within max_iter={iterations}. {cause} Raise max_iter or tol."
     elif stop == _STALLED:
-        message = (
-            "to tol, because rounding left no step that helps. Columns may be almost dependent."
-        )
+        message = f"to tol, because rounding left no step that helps. {cause}"
     else:
         return
     warn(f"{title} did not converge {message}", ConvergenceWarning)

@@ -3,13 +3,15 @@
 use std::sync::OnceLock;
 
 use ndarray::{Array, Dimension};
-use numpy::{Element, IntoPyArray, PyArray, PyArray2};
+use numpy::{Element, IntoPyArray, PyArray, PyArray1, PyArray2};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 
-use super::table::TableArgument;
+use super::table::{SamplesArgument, TableArgument};
+use crate::data::samples::Samples;
 use crate::data::table::Table;
 use crate::error::{Error, Result};
+use crate::optim::{Limits, Outcome};
 use crate::runtime::{Context, Observer, thread_budget};
 
 struct PythonObserver<'a> {
@@ -49,6 +51,40 @@ pub fn run<T: Send>(
     observer.raised.into_inner().map_or(outcome, |error| Err(error.into()))
 }
 
+/// `ironfit._iteration.Run`, which Python has validated.
+#[derive(FromPyObject)]
+pub struct Run(bool, f64, usize, Option<i64>, Option<Py<PyAny>>);
+
+impl Run {
+    pub fn has_intercept(&self) -> bool {
+        self.0
+    }
+
+    pub fn limits(&self) -> Limits {
+        Limits { tolerance: self.1, max_iterations: self.2, reports: self.4.is_some() }
+    }
+
+    pub fn on_rows<T: Send>(
+        &self,
+        py: Python,
+        samples: &SamplesArgument,
+        work: impl FnOnce(&Context, &Samples) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let table = samples.0.view()?;
+        let rows = samples.view(&table)?;
+        let result = run(py, self.3, self.4.as_ref(), |context| work(context, &rows));
+        result.map_err(|error| samples.0.explain(error))
+    }
+}
+
+/// The iterations, and the position of the reason for stopping.
+pub type Ending = (usize, u8);
+
+pub fn ending(outcome: Outcome) -> Ending {
+    (outcome.iterations, outcome.stop as u8)
+}
+
+pub type Floats<'py> = Bound<'py, PyArray1<f64>>;
 pub type Matrix<'py, T> = PyResult<Bound<'py, PyArray2<T>>>;
 
 /// Runs `work` on a table, and hands its array to NumPy.

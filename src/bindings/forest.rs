@@ -1,11 +1,11 @@
 //! Decision trees and random forests.
 
 use ndarray::Array2;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, ToPyArray};
+use numpy::{IntoPyArray, PyArray2, PyArray3, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::call::{Matrix, predict, run};
+use super::call::{Floats, Matrix, predict, run};
 use super::table::{SamplesArgument, TableArgument};
 use crate::ensemble::forest::{Bootstrap, Forest, Params};
 use crate::ensemble::out_of_bag::out_of_bag;
@@ -67,7 +67,6 @@ pub struct ForestSettings {
     oob_importances: bool,
 }
 
-type Floats<'py> = Bound<'py, PyArray1<f64>>;
 type OutOfBagArrays<'py> = (Bound<'py, PyArray2<f64>>, Floats<'py>);
 
 #[pyfunction]

@@ -5,7 +5,9 @@ mod boosting;
 mod call;
 mod encoder;
 mod forest;
+mod kernel;
 mod linear;
+mod neighbors;
 mod table;
 
 use pyo3::prelude::*;
@@ -22,6 +24,12 @@ fn core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<adaboost::AdaBoostModel>()?;
     module.add_class::<linear::LinearModel>()?;
     module.add_class::<encoder::EncoderModel>()?;
+    module.add_class::<kernel::KernelModel>()?;
+    module.add_class::<neighbors::NeighborsModel>()?;
+    module.add_function(wrap_pyfunction!(kernel::overall_variance, module)?)?;
+    module.add_function(wrap_pyfunction!(kernel::fit_svm, module)?)?;
+    module.add_function(wrap_pyfunction!(kernel::fit_kernel_logistic, module)?)?;
+    module.add_function(wrap_pyfunction!(neighbors::fit_neighbors, module)?)?;
     module.add_function(wrap_pyfunction!(encoder::survey_columns, module)?)?;
     module.add_function(wrap_pyfunction!(linear::least_squares::fit_least_squares, module)?)?;
     module.add_function(wrap_pyfunction!(linear::least_squares::leave_one_out, module)?)?;

@@ -14,4 +14,4 @@ mod scatter;
 pub mod stochastic;
 pub mod svm;
 
-pub use model::LinearModel;
+pub use model::{LinearModel, best_class};

@@ -13,4 +13,5 @@ pub mod quantile;
 pub mod rank;
 pub mod root;
 pub mod simd;
+pub mod smallest;
 pub mod vector;

@@ -33,28 +33,37 @@ impl Product<'_> {
 
     #[inline(always)]
     fn add_with<S: Simd>(mut self, simd: S, out: &mut [f64]) {
-        let width = self.width;
-        for (band, out) in out.chunks_exact_mut(LANES * width).enumerate() {
-            let (row, mut column) = (band * LANES, 0);
-            let end = if self.is_lower { row + LANES } else { width };
-            while column < end {
-                let left = (end - column) / LANES;
-                // Only the widest registers are many enough for a tile of more than 4 by 8.
-                column += if S::f64s::LEN < LANES {
-                    self.tile::<S, 4, 1>(simd, row, column, out);
-                    self.tile::<S, 4, 1>(simd, row + 4, column, &mut out[4 * width..])
-                } else if left == 1 {
-                    self.tile::<S, LANES, 1>(simd, row, column, out)
-                } else if left == 2 || left == 4 {
-                    self.tile::<S, LANES, 2>(simd, row, column, out)
-                } else {
-                    self.tile::<S, LANES, 3>(simd, row, column, out)
-                };
+        let (width, mut column) = (self.width, 0);
+        // A strip of `right` stays in the nearest cache while every band of `left` passes it.
+        while column < width {
+            let (left, start) = ((width - column) / LANES, column);
+            // Only the widest registers are many enough for a tile of more than 4 by 8.
+            let is_narrow = S::f64s::LEN < LANES;
+            let most = if is_narrow || left == 1 {
+                1
+            } else if left == 2 || left == 4 {
+                2
+            } else {
+                3
+            };
+            let skipped = if self.is_lower { start / LANES } else { 0 };
+            for (band, out) in out.chunks_exact_mut(LANES * width).enumerate().skip(skipped) {
+                let row = band * LANES;
+                match if self.is_lower { most.min(band + 1 - skipped) } else { most } {
+                    _ if is_narrow => {
+                        self.tile::<S, 4, 1>(simd, row, start, out);
+                        self.tile::<S, 4, 1>(simd, row + 4, start, &mut out[4 * width..]);
+                    }
+                    1 => self.tile::<S, LANES, 1>(simd, row, start, out),
+                    2 => self.tile::<S, LANES, 2>(simd, row, start, out),
+                    _ => self.tile::<S, LANES, 3>(simd, row, start, out),
+                }
             }
+            column += most * LANES;
         }
     }
 
-    /// Adds a tile that stays in registers, and returns its width.
+    /// Adds a tile that stays in registers.
     #[inline(always)]
     fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &mut self,
@@ -62,7 +71,7 @@ impl Product<'_> {
         row: usize,
         column: usize,
         out: &mut [f64],
-    ) -> usize {
+    ) {
         let (across, along) = self.left_steps;
         let depth = self.right.len() / self.width;
         assert!(column + VECTORS * LANES <= self.width);
@@ -101,7 +110,6 @@ impl Product<'_> {
                 (f64x8::from_slice(simd, out) + sum).store_slice(out);
             }
         }
-        VECTORS * LANES
     }
 }
 

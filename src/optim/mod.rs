@@ -3,6 +3,7 @@
 pub mod conjugate;
 pub mod coordinate;
 pub mod interior;
+pub mod smo;
 pub mod smooth;
 
 /// When a solver stops. Each says what its tolerance is relative to.

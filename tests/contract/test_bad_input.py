@@ -66,6 +66,8 @@ CASES = {
 def test_a_bad_fit_is_refused_and_the_model_stays(subject, message):
     if re.search(r"\by\b", message) and not get_tags(subject.kind()).target_tags.required:
         pytest.skip("it does not read y")
+    if "weight" in message and not subject.takes_weights:
+        pytest.skip("it takes no weights")
     X, y = subject.numbers()
     model = subject.make().fit(X, y)
     before = pickle.dumps(model)
@@ -92,10 +94,10 @@ def test_a_classifier_needs_two_classes_and_enough_memory(subject):
     with pytest.raises(ValueError, match="continuous"):
         subject.make().fit(X, y + 0.5)
     X, y = np.zeros((1_000_000, 1)), np.arange(1_000_000) // 2 * (np.arange(1_000_000) % 2)
-    if not subject.is_tree:
+    if not subject.is_tree and not subject.is_neighbors:
         X, y = scipy.sparse.csr_array((100_000, 1_000_000)), np.arange(100_000) // 5
     with pytest.raises(ValueError, match=r"needs about \d+\.\d GB"):
-        subject.output(subject.make(n_estimators=1).fit(X, y), X)
+        subject.output(subject.make(n_estimators=1, n_components=None).fit(X, y), X)
 
 
 VALUES = st.sampled_from([0.0, 1.0, -1e300, 1e300, 5e-324, np.nan]) | st.floats(-1e6, 1e6)
@@ -109,12 +111,14 @@ def test_extreme_values_give_finite_predictions(subject, data, shape):
     targets = st.integers(0, 3) if subject.classifies else st.floats(-1e139, 1e139)
     y = data.draw(arrays(float, shape[0], elements=targets))
     weights = data.draw(st.none() | arrays(float, shape[0], elements=st.floats(1e-100, 1e100)))
-    y[:2] = 0, 1
+    y[:2], options = (0, 1), {"sample_weight": weights} if subject.takes_weights else {}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             folds = {} if subject.kind.__name__ == "RidgeCV" else {"cv": KFold(2)}
-            output = subject.output(subject.make(**folds).fit(X, y, sample_weight=weights), X)
+            output = subject.output(
+                subject.make(n_neighbors=2, max_iter=1000, **folds).fit(X, y, **options), X
+            )
     except ValueError as error:
         if not re.search("no better than a guess|Rescale|overflows", str(error)):
             raise

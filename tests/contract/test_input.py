@@ -79,7 +79,7 @@ def test_input_is_never_modified(subject):
     arrays = [X, y, weights, sparse.data, sparse.indices, sparse.indptr]
     before = [array.copy() for array in arrays]
     for data in (X, sparse):
-        subject.fit_output(data, y, sample_weight=weights)
+        subject.fit_output(data, y, **{"sample_weight": weights} if subject.takes_weights else {})
     for array, copy in zip(arrays, before, strict=True):
         assert_array_equal(array, copy)
 

@@ -22,6 +22,10 @@ def expected_failures(estimator):
     reason = "weights are the chances of a random draw, which repeated rows would change"
     if isinstance(estimator, ironfit.Perceptron | ironfit.RandomizedLasso):
         reason = "rows are shuffled or drawn at random, and repeats would be taken apart"
+    elif isinstance(estimator, ironfit.SVC | ironfit.SVR):
+        reason = "the fits agree to tol, which is looser than the check"
+    elif hasattr(estimator, "kneighbors"):
+        reason = "n_neighbors counts rows, and repeats would fill it"
     elif isinstance(estimator, ironfit.QuantileRegressor):
         reason = "the check has more columns than rows, so many fits have no loss at all"
     elif not isinstance(estimator, ironfit.AdaBoostRegressor) and not hasattr(

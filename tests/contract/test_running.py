@@ -23,14 +23,17 @@ def program(subject, body):
             y = np.digitize(X[:, 0] + X[:, 1] * X[:, 2], [0, 1])
         if hasattr(model, "random_state"):
             model.set_params(random_state=0)
-        output = lambda X: model.{subject.method}(X)
+        if {subject.is_kernel}:
+            X, y = X[:1_000], y[:1_000]
+            model.set_params(tol=1e-10)
+        output = lambda X: np.asarray(model.{subject.method}(X))
         {body}
     """
 
 
 @pytest.mark.parametrize("shape", [(20_000, 6), (1_500, 80)])
 def test_any_thread_count_gives_the_same_bits(subject, shape):
-    X, y = subject.numbers(*shape)
+    X, y = subject.numbers(shape[0] // (4 if subject.is_kernel else 1), shape[1])
     models = [subject.make(n_jobs=n_jobs, **RANDOM).fit(X, y) for n_jobs in (1, 2, -1, None, 64)]
     for model in models[1:]:
         assert_array_equal(subject.output(model, X), subject.output(models[0], X))
@@ -61,7 +64,7 @@ def test_other_estimators_agree_between_simd_levels_to_rounding(subject, run_pyt
 
 
 def test_concurrent_callers_get_their_own_results(subject):
-    X, y = subject.numbers(6_000)
+    X, y = subject.numbers(1_500 if subject.is_kernel else 6_000)
 
     def run(seed):
         return subject.output(subject.make(random_state=seed, **RANDOM).fit(X, y), X)
@@ -80,7 +83,7 @@ def test_omp_num_threads_is_read_at_import_and_n_jobs_overrides_it(subject, run_
             names = glob.glob("/proc/self/task/*/comm")
             return any(open(name).read().startswith("ironfit") for name in names)
         os.environ["OMP_NUM_THREADS"] = "2"
-        if not hasattr(model, "categorical_features"):
+        if not hasattr(model, "categorical_features") and not hasattr(model, "kernel"):
             X, y = np.tile(X, (20, 1)), np.tile(y, 20)
         model.fit(X, y); print(has_pool())
         model.set_params(n_jobs=2).fit(X, y); print(has_pool())
@@ -135,10 +138,17 @@ def test_ctrl_c_stops_any_other_fit(subject, run_python):
         endless, labels = np.broadcast_to(np.arange(2e4), (10**7, 20_000)), np.arange(10**7) % 2
         if isinstance(model, (ironfit.LinearRegression, ironfit.Ridge, ironfit.RidgeCV)):
             endless = endless[:, :3_000]
+        if hasattr(model, "kernel") or hasattr(model, "kneighbors"):
+            endless, labels = np.random.default_rng(0).random((500_000, 40)), labels[:500_000]
+        if hasattr(model, "n_components"):
+            model.set_params(n_components=3_000)
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         signal.setitimer(signal.ITIMER_REAL, 1.5)
         try:
-            model.fit(endless, labels)
+            if hasattr(model, "kneighbors"):
+                type(model)(p=1).fit(endless, labels).kneighbors()
+            else:
+                model.fit(endless, labels)
         except KeyboardInterrupt:
             print((output(X) == expected).all())
     """

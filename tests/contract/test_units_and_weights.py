@@ -14,6 +14,8 @@ def penalty_in_units(subject, column_unit, target_unit):
     name = subject.kind.__name__
     if name in ("Lasso", "ElasticNet", "ElasticNetCV"):
         return {"alpha": column_unit * target_unit, "l1_ratio": 1.0}
+    if name == "SVR":
+        return {"C": 100 * target_unit, "epsilon": 0.1 * target_unit}
     if name.startswith("Ridge"):
         return {"alpha": column_unit**2, "alphas": column_unit**2 * np.array([1, 1e3, 1e6])}
     return {"C": column_unit**-2, "Cs": column_unit**-2 * np.array([1e-4, 1e-2, 1])}
@@ -31,6 +33,13 @@ def test_units_of_columns(subject, scale, shift):
     elif not 1e-140 < scale < 1e140:
         with pytest.raises(ValueError, match=r"Column 0 .* Rescale"):
             subject.make().fit(X * scale, y)
+    elif subject.is_kernel or subject.is_neighbors:
+        # Whole numbers tie, and rounding would break those ties.
+        X += np.random.default_rng(0).integers(0, 2**16, X.shape) / 2**16
+        unit = scale if subject.method == "kneighbors" else 1
+        assert_allclose(
+            subject.fit_output(X * scale + shift, y) / unit, subject.fit_output(X, y), atol=1e-6
+        )
     else:
         found = subject.make(**penalty_in_units(subject, scale, 1)).fit(X * scale + shift, y)
         expected = subject.make(**penalty_in_units(subject, 1, 1)).fit(X, y)
@@ -73,16 +82,20 @@ def test_close_times_stay_apart(subject, times):
 
 
 @pytest.mark.parametrize("n_rows", [60, 1500])
+@pytest.mark.only(of=lambda subject: subject.takes_weights)
 def test_integer_weights_equal_repeated_and_dropped_rows(subject, n_rows):
     X, y = subject.table(n_rows)
     weights = np.random.default_rng(1).integers(0, 5, n_rows)
-    if subject.kind.__name__ in ("AdaBoostRegressor", "Perceptron", "RandomizedLasso"):
-        # It always draws rows at random, so only dropping them can match.
+    if (
+        subject.kind.__name__ in ("AdaBoostRegressor", "Perceptron", "RandomizedLasso")
+        or subject.is_neighbors
+    ):
+        # These draw or count rows, so only dropping them can match.
         weights = np.minimum(weights, 1)
     rows, params = (
         np.repeat(np.arange(n_rows), weights),
         # Whole weights often leave a median with a range of answers.
-        {"min_samples_leaf": 1, "bootstrap": False, "quantile": 0.4321},
+        {"min_samples_leaf": 1, "bootstrap": False, "quantile": 0.4321, "n_components": None},
     )
 
     def folds(rows):
@@ -96,12 +109,13 @@ def test_integer_weights_equal_repeated_and_dropped_rows(subject, n_rows):
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1e12])
+@pytest.mark.only(of=lambda subject: subject.takes_weights)
 def test_the_unit_of_weights_does_not_matter(subject, scale):
     X, y = subject.numbers()
     weights = np.random.default_rng(1).random(len(y)) + 0.1
     expected = subject.fit_output(X, y, sample_weight=weights)
     # These penalties stand against the sum of the weighted loss, not against its mean.
-    params = {"C": 1 / scale, "Cs": np.logspace(-4, 4, 10) / scale}
+    params = {"C": getattr(subject.make(), "C", 1) / scale, "Cs": np.logspace(-4, 4, 10) / scale}
     if subject.kind.__name__.startswith("Ridge"):
         params = {"alpha": scale, "alphas": scale * np.array([0.1, 1, 10])}
     found = subject.make(**params).fit(X, y, sample_weight=weights * scale)
@@ -112,9 +126,11 @@ def test_the_unit_of_weights_does_not_matter(subject, scale):
 def test_class_weights_are_sample_weights(subject):
     X, y = subject.numbers()
     for class_weight in ("balanced", {0: 3, 2: 0.5}):
-        expected = subject.fit_output(X, y, sample_weight=compute_sample_weight(class_weight, y))
+        # A kernel's default gamma counts only sample weights.
+        model, weights = subject.make(gamma=1e-4), compute_sample_weight(class_weight, y)
+        expected = subject.output(model.fit(X, y, sample_weight=weights), X)
         assert_allclose(
-            subject.output(subject.make(class_weight=class_weight).fit(X, y), X),
+            subject.output(subject.make(gamma=1e-4, class_weight=class_weight).fit(X, y), X),
             expected,
             rtol=1e-9,
         )

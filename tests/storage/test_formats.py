@@ -34,9 +34,13 @@ def rows(model):
 
 
 def output(model):
+    if isinstance(model, ironfit.NearestNeighbors):
+        return model.kneighbors(rows(model))[0]
     methods = ("predict_proba", "predict", "transform")
     name = (
-        "decision_function" if isinstance(model, ironfit.LinearSVC | ironfit.Perceptron) else None
+        "decision_function"
+        if isinstance(model, ironfit.LinearSVC | ironfit.Perceptron | ironfit.SVC)
+        else None
     )
     return getattr(model, name or next(it for it in methods if hasattr(model, it)))(rows(model))
 

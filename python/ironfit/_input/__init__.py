@@ -3,7 +3,7 @@
 from .samples import ClassedRows, Samples, hold_out, weighted_samples
 from .schema import Schema, Table, read_numeric
 from .sources import Source, open_source
-from .targets import read_labels, read_numbers, read_outputs, read_weights
+from .targets import has_target_axis, read_labels, read_numbers, read_outputs, read_weights
 
 __all__ = [
     "ClassedRows",
@@ -11,6 +11,7 @@ __all__ = [
     "Schema",
     "Source",
     "Table",
+    "has_target_axis",
     "hold_out",
     "open_source",
     "read_labels",

@@ -94,6 +94,10 @@ def read_outputs(values: Any, n_rows: int) -> Floats:
     return np.column_stack([read_numbers(column, n_rows) for column in columns])
 
 
+def has_target_axis(y: Any) -> bool:
+    return len((y if hasattr(y, "shape") else np.asarray(y)).shape) == 2
+
+
 def read_weights(weights: Any, n_rows: int, argument: str = "sample_weight") -> Floats | None:
     if weights is None:
         return None

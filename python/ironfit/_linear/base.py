@@ -44,10 +44,6 @@ _HINTS: dict[str, Callable[[str, Any], object]] = {
 }
 
 
-def has_target_axis(y: Any) -> bool:
-    return len((y if hasattr(y, "shape") else np.asarray(y)).shape) == 2
-
-
 class LinearSolver(Estimator[LinearModel]):
     """An estimator that runs the linear solvers."""
 

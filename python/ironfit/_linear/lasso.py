@@ -9,10 +9,17 @@ import scipy.sparse
 from .. import _core
 from .. import _params as check
 from .._base import Fitted, extra
-from .._input import Schema, read_numbers, read_numeric, read_weights, weighted_samples
+from .._input import (
+    Schema,
+    has_target_axis,
+    read_numbers,
+    read_numeric,
+    read_weights,
+    weighted_samples,
+)
 from .._iteration import Run, check_endings, limits, showing
 from .._types import Floats
-from .base import LinearRegressor, has_target_axis
+from .base import LinearRegressor
 
 PARAMETERS = """fit_intercept : bool, default=True
     positive : bool, default=False

@@ -7,10 +7,10 @@ import numpy as np
 from .. import _core
 from .. import _params as check
 from .._base import Fitted, extra
-from .._input import Samples, Schema
+from .._input import Samples, Schema, has_target_axis
 from .._iteration import Run
 from .._types import Floats
-from .base import LinearRegressor, has_target_axis
+from .base import LinearRegressor
 from .inference import COVARIANCES, Inference
 from .summary import Summary
 

@@ -10,10 +10,9 @@ from sklearn.model_selection import GridSearchCV
 from .. import _core
 from .. import _params as check
 from .._base import extra
-from .._input import Samples
+from .._input import Samples, has_target_axis
 from .._iteration import Run
 from .._types import Floats
-from .base import has_target_axis
 from .least_squares import DirectRegressor, Ridge
 
 

@@ -9,48 +9,26 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, ToPyArray
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::call::{Matrix, predict, run};
+use super::call::{Ending, Floats, Matrix, Run, ending, predict, run};
 use super::table::{SamplesArgument, TableArgument};
 use crate::data::design::Design;
 use crate::error::Result;
 use crate::linear;
 use crate::linear::lasso::Fold;
 use crate::loss::Link;
-use crate::optim::{Limits, Outcome};
 use crate::runtime::Context;
 use crate::storage::{from_bytes, to_bytes};
 
-type Floats<'py> = Bound<'py, PyArray1<f64>>;
-
-/// `ironfit._linear.base.Run`, which Python has validated.
-#[derive(FromPyObject)]
-pub struct Run(bool, f64, usize, Option<i64>, Option<Py<PyAny>>);
-
 impl Run {
-    fn limits(&self) -> Limits {
-        Limits { tolerance: self.1, max_iterations: self.2, reports: self.4.is_some() }
-    }
-
     fn on<T: Send>(
         &self,
         py: Python,
         samples: &SamplesArgument,
         work: impl FnOnce(&Context, &Design) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let (table, has_intercept) = (samples.0.view()?, self.0);
-        let rows = samples.view(&table)?;
-        let result = run(py, self.3, self.4.as_ref(), |context| {
-            work(context, &Design::new(&rows, has_intercept))
-        });
-        result.map_err(|error| samples.0.explain(error))
+        let has_intercept = self.has_intercept();
+        self.on_rows(py, samples, |context, rows| work(context, &Design::new(rows, has_intercept)))
     }
-}
-
-/// The iterations, and the position of the reason for stopping.
-type Ending = (usize, u8);
-
-fn ending(outcome: Outcome) -> Ending {
-    (outcome.iterations, outcome.stop as u8)
 }
 
 type FoldArgument<'py> = (PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u32>);

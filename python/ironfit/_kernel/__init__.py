@@ -1,0 +1,6 @@
+"""Kernel machines."""
+
+from .logistic import KernelLogisticRegression
+from .svm import SVC, SVR
+
+__all__ = ["SVC", "SVR", "KernelLogisticRegression"]

@@ -1,0 +1,237 @@
+//! The ways to search, and the choice among them by a trial on the rows themselves.
+
+#[cfg(target_arch = "x86_64")]
+use super::bytes::Bytes;
+use super::metric::{Metric, Norm};
+use super::query::{Query, Shortlist, Wanted};
+use super::tree::Tree;
+use crate::data::points::Points;
+use crate::data::table::Rows;
+use crate::data::tiles::{Probes, product_cost};
+use crate::error::Result;
+use crate::math::simd::vectorized;
+use crate::runtime::Context;
+use serde::{Deserialize, Serialize};
+
+/// How many training rows are tried as queries.
+const TRIALS: usize = 12;
+/// The size of the sample on which a tree must show promise.
+const PILOT: usize = 2_048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Search {
+    Auto,
+    Tree,
+    Brute,
+}
+
+enum Method {
+    Tree(Tree),
+    /// Every leaf of a tree.
+    Leaves(Tree),
+    #[cfg(target_arch = "x86_64")]
+    Bytes(Bytes),
+    /// Products of rows about a centre, and those rows unless they are sparse.
+    Products(Vec<f64>, Option<Points>),
+    /// Sparse rows, one pair at a time.
+    Pairs,
+}
+
+pub struct Index {
+    method: Method,
+    /// Nanoseconds for a query.
+    pub cost: f64,
+}
+
+/// A filter on ‖x‖² + ‖q‖² - 2 x·q, whose error is at most a known share of ‖x‖² + ‖q‖².
+fn filter_by_products(
+    context: &Context,
+    points: &Points,
+    queries: &Points,
+    lists: &mut [Shortlist],
+) -> Result<()> {
+    let (probes, squares) = (Probes::all(queries), points.squares());
+    let share = 5e-16 * (points.n_columns() + 8) as f64;
+    let bar =
+        |list: &Shortlist, square: f64| list.reach * list.reach - (1.0 - share) * square + 1e-300;
+    let mut bars: Vec<f64> =
+        lists.iter().zip(&probes.squares).map(|(list, &square)| bar(list, square)).collect();
+    bars.resize(probes.squares.len(), f64::NEG_INFINITY);
+    probes.products(context, points, &Rows::Range(0..points.count()), |mut tile| {
+        let first = tile.probes.start;
+        vectorized!(simd => for (row, products) in tile.each() {
+            use fearless_simd::{f64x8, prelude::*};
+            let own = (1.0 - share) * squares[row];
+            for (start, products) in (first..).step_by(8).zip(products.chunks_exact(8)) {
+                let least = f64x8::from_slice(simd, products) * -2.0 + own;
+                let mut passed = least.simd_le(f64x8::from_slice(simd, &bars[start..start + 8])).to_bitmask();
+                while passed != 0 {
+                    let (lane, query) = (passed.trailing_zeros() as usize, start + passed.trailing_zeros() as usize);
+                    let both = squares[row] + probes.squares[query];
+                    let (square, error) = (both - 2.0 * products[lane], share * both + 1e-300);
+                    lists[query].offer(row as u32, (square - error).max(0.0).sqrt(), (square + error).sqrt());
+                    (bars[query], passed) = (bar(&lists[query], probes.squares[query]), passed & (passed - 1));
+                }
+            }
+        });
+    })
+}
+
+impl Method {
+    /// Answers the queries, which are the rows of `block`. Returns the nanoseconds that it reckons.
+    fn run(
+        &self,
+        context: &Context,
+        points: &Points,
+        (block, wanted): (&Points, Wanted),
+        queries: &mut [Query],
+    ) -> Result<f64> {
+        let (pairs, size) = ((points.count() * queries.len()) as f64, points.row_size() as f64);
+        let mut filtered = |filter: &dyn Fn(&mut [Shortlist]) -> Result<f64>| {
+            let mut lists: Vec<Shortlist> =
+                queries.iter_mut().map(|query| Shortlist::new(query, wanted)).collect();
+            let cost = filter(&mut lists)?;
+            lists.iter_mut().for_each(Shortlist::settle);
+            Ok::<_, crate::error::Error>(cost)
+        };
+        let cost = match self {
+            Self::Tree(tree) => {
+                let effort = tree.search(context, queries)?;
+                effort.rows as f64 * (1.0 + 0.1 * size) + effort.boxes as f64 * (15.0 + size)
+            }
+            Self::Leaves(tree) => {
+                tree.sweep(context, queries).map(|()| pairs * (0.3 + 0.05 * size))?
+            }
+            #[cfg(target_arch = "x86_64")]
+            Self::Bytes(bytes) => filtered(&|lists| {
+                Ok(pairs * (0.03 + 0.0025 * size)
+                    + 20.0 * bytes.filter(context, block, lists)? as f64)
+            })?,
+            Self::Products(centre, centred) => filtered(&|lists| {
+                filter_by_products(
+                    context,
+                    centred.as_ref().unwrap_or(points),
+                    &block.clone().shifted(centre),
+                    lists,
+                )?;
+                Ok(pairs * product_cost(points))
+            })?,
+            Self::Pairs => {
+                for start in (0..points.count() as u32).step_by(64) {
+                    context.check()?;
+                    let rows = start..(start + 64).min(points.count() as u32);
+                    queries
+                        .iter_mut()
+                        .for_each(|query| rows.clone().for_each(|row| query.measure(row)));
+                }
+                0.0
+            }
+        };
+        Ok(cost + queries.iter().map(|it| it.measured as f64).sum::<f64>() * (20.0 + size))
+    }
+
+    /// Tries some of the rows as queries. The cost is counted, not timed, so it is repeatable.
+    fn tried(
+        self,
+        context: &Context,
+        (points, metric): (&Points, Metric),
+        count: usize,
+    ) -> Result<Index> {
+        let (rows, wanted) = (points.spaced(TRIALS), Wanted::Count(count));
+        let block = points.take(&Rows::Listed(&rows));
+        let query = |(at, &row)| Query::new((points, metric), block.get(at), Some(row), wanted);
+        let cost = self.run(
+            context,
+            points,
+            (&block, wanted),
+            &mut rows.iter().enumerate().map(query).collect::<Vec<_>>(),
+        )?;
+        Ok(Index { method: self, cost: cost / rows.len() as f64 })
+    }
+}
+
+impl Index {
+    /// `count` is how many neighbours will usually be wanted.
+    pub fn new(
+        context: &Context,
+        data: (&Points, Metric),
+        search: Search,
+        count: usize,
+    ) -> Result<Self> {
+        let (points, has_squares) = (data.0, data.1.norm() == Norm::Squares);
+        let (n, width) = (points.count(), points.n_columns());
+        let by_products = n as f64 * product_cost(points);
+        if points.is_sparse() {
+            let method =
+                if has_squares { Method::Products(Vec::new(), None) } else { Method::Pairs };
+            return Ok(Self { method, cost: by_products * if has_squares { 1.0 } else { 20.0 } });
+        }
+        let promises = |sample: Points| {
+            let (tree, sample) = (Tree::new(context, &sample)?, (&sample, data.1));
+            let all = PILOT as f64 * (1.0 + 0.1 * width as f64);
+            Method::Tree(tree).tried(context, sample, 1).map(|it| it.cost < 0.6 * all)
+        };
+        let is_worth_a_tree = match search {
+            Search::Auto => {
+                n <= 4 * PILOT && width <= 32
+                    || width <= 6
+                    || (n > 2 * PILOT
+                        && promises(points.take(&Rows::Listed(&points.spaced(PILOT))))?)
+            }
+            _ => search == Search::Tree,
+        };
+        let tree = is_worth_a_tree
+            .then(|| Method::Tree(Tree::new(context, points)?).tried(context, data, count))
+            .transpose()?;
+        let best = tree.as_ref().map_or(f64::INFINITY, |it| it.cost);
+        #[cfg(target_arch = "x86_64")]
+        if has_squares
+            && search != Search::Tree
+            && best > 1_500.0 + n as f64 * (0.03 + 0.0025 * width as f64)
+            && let Some(bytes) = Bytes::new(context, points)?
+            && let index = Method::Bytes(bytes).tried(context, data, count)?
+            && index.cost < best.min(by_products + 3_000.0 + count as f64 * (200.0 + width as f64))
+        {
+            return Ok(index);
+        }
+        let by_leaves = n as f64 * (0.3 + 0.05 * width as f64);
+        match tree {
+            Some(tree)
+                if search == Search::Tree
+                    || best < if has_squares { 1_000.0 + by_products } else { by_leaves } =>
+            {
+                Ok(tree)
+            }
+            _ if has_squares => {
+                let centre = points.centre();
+                let centred = Some(points.clone().shifted(&centre));
+                Ok(Self { method: Method::Products(centre, centred), cost: by_products })
+            }
+            Some(Self { method: Method::Tree(tree), .. }) => {
+                Ok(Self { method: Method::Leaves(tree), cost: by_leaves })
+            }
+            _ => Ok(Self { method: Method::Leaves(Tree::new(context, points)?), cost: by_leaves }),
+        }
+    }
+
+    /// How many queries are best answered together. Only a large tree gains from sorting many.
+    pub fn block_size(&self, points: &Points) -> usize {
+        let is_large = matches!(self.method, Method::Tree(_)) && points.values().len() > 200_000;
+        if is_large { 250_000 / (12 + points.n_columns()) } else { 240 }
+    }
+
+    pub fn name(&self) -> &'static str {
+        if matches!(self.method, Method::Tree(_)) { "kd_tree" } else { "brute" }
+    }
+
+    pub fn run(
+        &self,
+        context: &Context,
+        points: &Points,
+        block: (&Points, Wanted),
+        queries: &mut [Query],
+    ) -> Result<()> {
+        self.method.run(context, points, block, queries).map(drop)
+    }
+}
