@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::expansion::Expansion;
 use super::probability::{Sigmoid, couple};
+use crate::data::design::is_sparse;
 use crate::data::table::{Rows, Table};
 use crate::data::tiles::panel_lanes;
 use crate::error::{Result, ensure};
@@ -86,11 +87,7 @@ impl KernelModel {
         );
         reserve_memory(8.0 * n_rows as f64 * width as f64, || format!("Predicting {n_rows} rows"))?;
         // Dense queries of sparse points form panels too, of at least this many.
-        let step = if points.is_sparse() && !crate::data::design::is_sparse(table) {
-            72
-        } else {
-            panel_lanes(points)
-        };
+        let step = if points.is_sparse() && !is_sparse(table) { 72 } else { panel_lanes(points) };
         let cost = expansion.kernel.cost(points) * (points.count() * n_rows) as f64;
         let mut out = zeroed(n_rows * width);
         context.map(out.chunks_mut(step * width).enumerate(), cost as usize, |(part, out)| {

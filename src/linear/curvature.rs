@@ -3,7 +3,8 @@
 use faer::MatRef;
 
 use super::objective::{Derivatives, Risk};
-use crate::data::design::Moments;
+use crate::data::design;
+use crate::data::design::{Moments, Pass};
 use crate::error::Result;
 use crate::loss::Penalty;
 use crate::math::dense::{DampedInverse, mirror};
@@ -12,7 +13,7 @@ use crate::math::vector::{Aligned, add_scaled, dot, reciprocal, scale};
 use crate::optim::Limits;
 use crate::optim::coordinate::{Descent, GramQuadratic, Terms};
 use crate::optim::smooth::{Curvature, Detail, Point};
-use crate::runtime::Context;
+use crate::runtime::{Context, reserve_memory};
 
 pub enum Hessian {
     /// The diagonal after the columns are centred, which parts them from the intercept.
@@ -44,10 +45,7 @@ impl Hessian {
 
     fn diagonal(context: &Context, risk: &Risk, x: &[f64]) -> Result<Self> {
         let (design, width) = (risk.design, risk.design.width());
-        let pass = crate::data::design::Pass {
-            answer_size: 4 * width,
-            ..design.linear_pass(risk.lanes())
-        };
+        let pass = Pass { answer_size: 4 * width, ..design.linear_pass(risk.lanes()) };
         let start = || (Moments::new(width), 0.0);
         let (moments, total) =
             design.sweep(context, pass, start, |sums, rows: &mut Derivatives, block, shard| {
@@ -92,7 +90,7 @@ impl Hessian {
         let (design, width, outputs) = (risk.design, risk.design.width(), risk.outputs());
         let (columns, count) = (1 + design.n_features(), (outputs * (outputs - 1) / 2).max(1));
         let size = columns * outputs;
-        crate::runtime::reserve_memory(32.0 * (size as f64).powi(2), || {
+        reserve_memory(32.0 * (size as f64).powi(2), || {
             format!("Newton's method on {size} coefficients")
         })?;
         // The softmax's Hessian is a sum over pairs of classes, pₖ pₗ (eₖ - eₗ)(eₖ - eₗ)ᵀ. In that form
@@ -153,7 +151,7 @@ impl Hessian {
 
 /// Where each coefficient of a full Hessian stands among the padded ones.
 fn places(size: usize, outputs: usize) -> impl Iterator<Item = usize> + Clone {
-    let lanes = crate::data::design::lanes(outputs);
+    let lanes = design::lanes(outputs);
     (0..size).map(move |at| at / outputs * lanes + at % outputs)
 }
 

@@ -5,6 +5,7 @@ use crate::data::design::{Design, Moments};
 use crate::error::Result;
 use crate::loss::Penalty;
 use crate::math::quantile::weighted_quantile;
+use crate::math::vector;
 use crate::math::vector::{dot, shrink};
 use crate::optim::interior::{Kinks, interior_point};
 use crate::optim::smooth::{Method, Objective, minimise};
@@ -47,7 +48,7 @@ pub fn fit_quantile(
     };
     let penalty = Penalty::elastic(alpha * design.weights.total, 1.0);
     let (mut x, outcome) = solve(context, (design, &moments), kinks, penalty, limits)?;
-    crate::math::vector::scale(&mut x, scale);
+    vector::scale(&mut x, scale);
     let mut fitted = design.unshift(&x, 1);
     fitted[0] += design.target_shift[0];
     Ok((fitted, outcome))

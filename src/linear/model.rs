@@ -6,7 +6,7 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::least_squares::Memory;
-use crate::data::design::{Matrix, lanes};
+use crate::data::design::{Matrix, in_lanes, lanes};
 use crate::data::table::{Rows, Table};
 use crate::error::{Result, ensure};
 use crate::loss::Link;
@@ -85,13 +85,8 @@ impl LinearModel {
         ensure!(found == n_features, Invalid, "X has {found} columns; expected {n_features}.");
         reserve_memory(8.0 * n_rows as f64 * width as f64, || format!("Predicting {n_rows} rows"))?;
         let lanes = lanes(outputs);
-        let packed = self.packed.get_or_init(|| {
-            let mut packed = Aligned::zeros(stride(1 + n_features) * lanes);
-            for (k, row) in self.rows.chunks_exact(1 + n_features).enumerate() {
-                row.iter().enumerate().for_each(|(column, &it)| packed[column * lanes + k] = it);
-            }
-            packed
-        });
+        let size = 1 + n_features;
+        let packed = self.packed.get_or_init(|| in_lanes(&self.rows, size, stride(size)));
         let (matrix, rows) = (Matrix::plain(table), Rows::Range(0..n_rows));
         let (row_cost, block_rows) = (matrix.row_cost(lanes), matrix.block_rows());
         let part_rows =

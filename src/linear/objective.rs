@@ -7,7 +7,9 @@ use crate::data::design::{Design, Shard, lanes};
 use crate::error::Result;
 use crate::loss::{Loss, Penalty};
 use crate::math::outputs::separate;
-use crate::math::vector::{Aligned, dot};
+use crate::math::simd::sum;
+use crate::math::vector;
+use crate::math::vector::{Aligned, add_scaled, dot};
 use crate::optim::interior::Kinks;
 use crate::optim::smooth::{Detail, Objective};
 use crate::runtime::Context;
@@ -126,10 +128,7 @@ impl<'a> Risk<'a> {
                 }
             }
         }
-        weights.map_or_else(
-            || crate::math::simd::sum(&out.losses),
-            |weights| dot(weights, &out.losses),
-        )
+        weights.map_or_else(|| sum(&out.losses), |weights| dot(weights, &out.losses))
     }
 }
 
@@ -151,10 +150,10 @@ impl Objective for Risk<'_> {
             _ => pulls
                 .chunks_exact_mut(lanes)
                 .zip(&self.l2)
-                .for_each(|(row, &l2)| crate::math::vector::scale(row, l2)),
+                .for_each(|(row, &l2)| vector::scale(row, l2)),
         }
         let value = self.scale * loss + 0.5 * dot(&pulls, x);
-        crate::math::vector::add_scaled(&mut pulls, self.scale, &sums);
+        add_scaled(&mut pulls, self.scale, &sums);
         Ok((value, pulls))
     }
 

@@ -9,7 +9,7 @@ use super::classify::reserve;
 use super::geometry::{Geometry, Weights};
 use super::model::best_class;
 use super::stochastic::Standards;
-use crate::data::design::{Design, Pass, Shard, lanes};
+use crate::data::design::{Design, Pass, Shard, in_lanes, lanes};
 use crate::data::table::Rows;
 use crate::error::Result;
 use crate::math::vector::{add_scaled, reciprocal};
@@ -31,14 +31,7 @@ pub struct Params {
 fn error_rates(context: &Context, design: &Design, candidates: &[Vec<f64>]) -> Result<Vec<f64>> {
     let (width, outputs) = (design.width(), candidates[0].len() / design.width());
     let lanes = lanes(outputs);
-    let pack = |candidate: &Vec<f64>| {
-        let mut packed = vec![0.0; width * lanes];
-        for (lane, values) in candidate.chunks_exact(width).enumerate() {
-            values.iter().enumerate().for_each(|(column, &it)| packed[column * lanes + lane] = it);
-        }
-        packed
-    };
-    let packed: Vec<Vec<f64>> = candidates.iter().map(pack).collect();
+    let packed: Vec<_> = candidates.iter().map(|it| in_lanes(it, width, width)).collect();
     let pass = Pass { answer_size: 0, ..design.linear_pass(lanes) };
     design.sweep(
         context,

@@ -6,7 +6,7 @@ use crate::data::design::{Design, lanes};
 use crate::data::shard::Merge;
 use crate::error::Result;
 use crate::math::dense::mirror;
-use crate::math::vector::{Aligned, dot, reciprocal};
+use crate::math::vector::{Aligned, add_scaled, dot, reciprocal};
 use crate::runtime::Context;
 
 /// Weighted sums over the rows of a design, which merge.
@@ -132,7 +132,7 @@ impl Scatter {
         let (cross, p) = (self.cross(target), self.means.len());
         let mut correlations = cross.to_vec();
         for (row, &value) in self.gram.chunks_exact(p).zip(coefficients).filter(|it| *it.1 != 0.0) {
-            crate::math::vector::add_scaled(&mut correlations, -value, row);
+            add_scaled(&mut correlations, -value, row);
         }
         let explained = dot(coefficients, cross) + dot(coefficients, &correlations);
         (correlations, (self.target_squares[target] - explained).max(0.0))

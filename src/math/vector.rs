@@ -99,7 +99,7 @@ pub fn reciprocal(x: f64) -> f64 {
     if x > 0.0 { 1.0 / x } else { 0.0 }
 }
 
-/// The point nearest to `x` within `threshold` of it that is closest to zero.
+/// `x` moved towards zero by `threshold`, but not past it.
 pub fn shrink(x: f64, threshold: f64) -> f64 {
     (x - threshold).max(0.0) + (x + threshold).min(0.0)
 }

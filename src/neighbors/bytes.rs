@@ -12,6 +12,7 @@ use super::query::{MARGIN, Shortlist};
 use crate::data::points::{Point, Points};
 use crate::error::Result;
 use crate::math::simd::{ROUNDER, chosen, vectorized};
+use crate::math::vector::dot_with;
 use crate::runtime::Context;
 
 /// A tile of this many rows and queries fills 24 registers.
@@ -60,7 +61,7 @@ impl Grid {
                 (sum, squares) = (sum + code, squares + code * code);
             }
             // The last term covers the rounding of `exact`.
-            (sum, squares, crate::math::vector::dot_with(simd, moves, moves).sqrt() * MARGIN + 1e-10)
+            (sum, squares, dot_with(simd, moves, moves).sqrt() * MARGIN + 1e-10)
         })
     }
 }

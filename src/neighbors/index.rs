@@ -1,5 +1,8 @@
 //! The ways to search, and the choice among them by a trial on the rows themselves.
 
+use fearless_simd::{f64x8, prelude::*};
+use serde::{Deserialize, Serialize};
+
 #[cfg(target_arch = "x86_64")]
 use super::bytes::Bytes;
 use super::metric::{Metric, Norm};
@@ -8,10 +11,9 @@ use super::tree::Tree;
 use crate::data::points::Points;
 use crate::data::table::Rows;
 use crate::data::tiles::{Probes, product_cost};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::math::simd::vectorized;
 use crate::runtime::Context;
-use serde::{Deserialize, Serialize};
 
 /// How many training rows are tried as queries.
 const TRIALS: usize = 12;
@@ -61,7 +63,6 @@ fn filter_by_products(
     probes.products(context, points, &Rows::Range(0..points.count()), |mut tile| {
         let first = tile.probes.start;
         vectorized!(simd => for (row, products) in tile.each() {
-            use fearless_simd::{f64x8, prelude::*};
             let own = (1.0 - share) * squares[row];
             for (start, products) in (first..).step_by(8).zip(products.chunks_exact(8)) {
                 let least = f64x8::from_slice(simd, products) * -2.0 + own;
@@ -93,7 +94,7 @@ impl Method {
                 queries.iter_mut().map(|query| Shortlist::new(query, wanted)).collect();
             let cost = filter(&mut lists)?;
             lists.iter_mut().for_each(Shortlist::settle);
-            Ok::<_, crate::error::Error>(cost)
+            Ok::<_, Error>(cost)
         };
         let cost = match self {
             Self::Tree(tree) => {

@@ -6,6 +6,9 @@ pub mod interior;
 pub mod smo;
 pub mod smooth;
 
+use crate::error::Result;
+use crate::runtime::Context;
+
 /// When a solver stops. Each says what its tolerance is relative to.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -25,11 +28,7 @@ impl Limits {
     }
 
     /// Marks the start of an iteration, at which the call may be cancelled.
-    pub fn begin(
-        &self,
-        context: &crate::runtime::Context,
-        iteration: usize,
-    ) -> crate::error::Result<()> {
+    pub fn begin(&self, context: &Context, iteration: usize) -> Result<()> {
         if self.reports { context.report(iteration, self.max_iterations) } else { context.check() }
     }
 }

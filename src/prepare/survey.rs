@@ -6,6 +6,7 @@ use crate::data::table::Selection;
 use crate::error::Result;
 use crate::math::elementary::power_of_two_below;
 use crate::math::simd::{sum, vectorized};
+use crate::math::vector::dot;
 use crate::runtime::Context;
 
 const BLOCK_ROWS: usize = 512;
@@ -69,9 +70,9 @@ impl Survey {
         let (present, unit) = (sum(weights), power_of_two_below(high.max(-low)));
         let per_unit = 1.0 / unit;
         values.iter_mut().for_each(|it| *it = *it * per_unit - first * per_unit);
-        let mean = crate::math::vector::dot(values, weights) / present;
+        let mean = dot(values, weights) / present;
         values.iter_mut().for_each(|it| *it = (*it - mean) * (*it - mean));
-        let deviation = (crate::math::vector::dot(values, weights) / present).sqrt() * unit;
+        let deviation = (dot(values, weights) / present).sqrt() * unit;
         let missing = if has_gaps { (all - present).max(f64::MIN_POSITIVE) } else { 0.0 };
         let mean = ((first * per_unit + mean) * unit).clamp(low, high);
         Self { present, missing, mean, deviation, low, high, levels: Vec::new() }

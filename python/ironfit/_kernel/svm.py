@@ -112,7 +112,7 @@ class SupportMachine(KernelMachine):
 
     @property
     def coef_(self) -> Floats:
-        """For a linear kernel, the coefficient of each column, with a row for each pair of classes."""
+        """For a linear kernel, each column's coefficient, with a row for each pair of classes."""
         if self._fitted.extras["kernel"] != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
         return self._weights(self._fitted.model.terms[2])

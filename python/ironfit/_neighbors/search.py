@@ -104,7 +104,7 @@ class NeighborSearch(Estimator[_core.NeighborsModel]):
     def _find(
         self, X: Any, count: int | None, radius: float = 0
     ) -> tuple[list[int], Floats, Array]:
-        """With the neighbours numbered as in the training table, of which some rows may be left out."""
+        """Neighbours are numbered as in the training table, of which rows may have been dropped."""
         fitted = self._fitted
         counts, distances, rows = fitted.model.find(
             self._queries(X), None, count, radius, check.jobs(self.n_jobs)
@@ -115,7 +115,7 @@ class NeighborSearch(Estimator[_core.NeighborsModel]):
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
-        """The distances and the training rows nearest to each row, with ties going to the lower row.
+        """The distances and training rows nearest to each row. Ties go to the lower row.
 
         Without X, those of the training rows, none of which is its own neighbour.
         """
@@ -166,7 +166,7 @@ class NeighborSearch(Estimator[_core.NeighborsModel]):
         mode: str = "connectivity",
         sort_results: bool = False,
     ) -> Any:
-        """`radius_neighbors` as a sparse matrix of ones, or of distances if `mode` is "distance"."""
+        """`radius_neighbors` as a sparse matrix, with `mode` as in `kneighbors_graph`."""
         return self._graph(*self._find(X, None, self._radius(radius)), mode)
 
 

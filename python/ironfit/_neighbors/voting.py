@@ -45,7 +45,8 @@ class NeighborVote(NeighborSearch):
                     np.isfinite(weights).all() and weights.min() >= 0 and weights.any(axis=1).all()
                 ):
                     raise ValueError(
-                        "weights must give a finite weight that is not negative for each distance, and a positive one in each row."
+                        "weights must give a finite weight that is not negative for each "
+                        "distance, and a positive one in each row."
                     )
                 yield model.tally(rows.reshape(-1, count), weights)
             if table is None or len(rows) < step * count:

@@ -15,7 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use matrix::{Matrix, is_sparse};
-pub use shard::{Moments, Shard, lanes};
+pub use shard::{Moments, Shard, in_lanes, lanes};
 
 use super::samples::{Samples, Weights};
 use super::shard::{Gathered, Merge, ask};
@@ -236,10 +236,8 @@ impl<'a> Design<'a> {
     /// The inverse of [`Self::unshift`].
     pub fn shifted(&self, plain: &[f64]) -> Vec<f64> {
         let size = 1 + self.n_features();
-        let lanes = lanes(plain.len() / size);
-        let mut out = vec![0.0; self.width() * lanes];
+        let mut out = in_lanes(plain, size, self.width()).to_vec();
         for (k, plain) in plain.chunks_exact(size).enumerate() {
-            plain.iter().enumerate().for_each(|(column, &it)| out[column * lanes + k] = it);
             out[k] = self.matrix.one * (plain[0] + dot(&plain[1..], &self.matrix.shift));
         }
         out

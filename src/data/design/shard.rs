@@ -1,11 +1,21 @@
 //! What a linear solver may ask of some rows, dense or sparse.
 
 use crate::data::shard::Merge;
-use crate::math::vector::padded;
+use crate::math::vector::{Aligned, padded};
 
 /// How many values a row of coefficients or predictions holds, for a number of outputs.
 pub fn lanes(outputs: usize) -> usize {
     if outputs == 1 { 1 } else { padded(outputs) }
+}
+
+/// From the coefficients of one output after another, `size` each, to `width` rows of lanes.
+pub fn in_lanes(coefficients: &[f64], size: usize, width: usize) -> Aligned {
+    let lanes = lanes(coefficients.len() / size);
+    let mut packed = Aligned::zeros(width * lanes);
+    for (k, own) in coefficients.chunks_exact(size).enumerate() {
+        own.iter().enumerate().for_each(|(column, &it)| packed[column * lanes + k] = it);
+    }
+    packed
 }
 
 /// Weighted sums over each column.

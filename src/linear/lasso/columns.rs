@@ -1,6 +1,6 @@
 //! A sum of squares that is known by its residual and by the columns fetched so far.
 
-use crate::data::table::Selection;
+use crate::data::table::{Selection, Table};
 use crate::error::Result;
 use crate::linear::centred::Centred;
 use crate::math::vector::{add_scaled, dot};
@@ -39,7 +39,7 @@ impl<'a> ColumnQuadratic<'a> {
             (self.centred, &self.centred.design.matrix);
         let absent: Vec<usize> =
             features.iter().copied().filter(|&j| self.columns[j].is_none()).collect();
-        let is_scanned = matches!(matrix.table, crate::data::table::Table::Sparse(_));
+        let is_scanned = matches!(matrix.table, Table::Sparse(_));
         let groups = absent.chunks(if is_scanned { usize::MAX } else { 32 });
         let groups = context.map(groups, 3 * absent.len() * design.n_rows, |group| {
             let mut columns = Vec::with_capacity(group.len());

@@ -5,7 +5,7 @@
 use faer::{ColRef, Mat, MatRef};
 
 use super::Solver;
-use crate::data::design::{Design, lanes};
+use crate::data::design::{Design, Pass, lanes};
 use crate::error::Result;
 use crate::linear::scatter::Scatter;
 use crate::math::cholesky::GrowingCholesky;
@@ -210,7 +210,7 @@ impl Factor {
             packed[k] = -dot(vector, means);
             (1..).zip(vector).for_each(|(column, &it)| packed[column * lanes + k] = it);
         }
-        let pass = crate::data::design::Pass { answer_size: lanes, ..design.linear_pass(lanes) };
+        let pass = Pass { answer_size: lanes, ..design.linear_pass(lanes) };
         let squares = design.sweep(
             context,
             pass,

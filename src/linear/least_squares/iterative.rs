@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::linear::centred::Centred;
 use crate::math::vector::{add_scaled, dot, reciprocal};
 use crate::optim::conjugate::conjugate_gradients;
-use crate::optim::{Limits, Stop};
+use crate::optim::{Limits, Outcome, Stop};
 use crate::runtime::Context;
 
 /// Iterations on unscaled columns, which alone lead to the answer of least norm.
@@ -40,7 +40,7 @@ pub fn fit(context: &Context, design: &Design, params: &Params) -> Result<Soluti
                 &mut residual,
             )
         };
-        let mut outcome = crate::optim::Outcome::new(0, Stop::OutOfIterations);
+        let mut outcome = Outcome::new(0, Stop::OutOfIterations);
         if alpha == 0.0 {
             let unit = metric.iter().copied().filter(|&it| it > 0.0).fold(f64::MAX, f64::min);
             let plain: Vec<f64> =
