@@ -143,8 +143,16 @@ impl Hessian {
             *entry = *entry * damping + risk.l2[at / outputs];
         }
         mirror(&mut matrix, size);
-        let inverse =
-            DampedInverse::new(context, MatRef::from_column_major_slice(&matrix, size, size))?;
+        let mut anchored = MatRef::from_column_major_slice(&matrix, size, size).to_owned();
+        // Moving all classes together changes no probability. Without curvature of its own, that
+        // direction would turn the gradient's rounding into huge steps.
+        for first in (0..size).step_by(outputs).filter(|_| outputs > 1) {
+            let mut own = anchored.as_mut().submatrix_mut(first, first, outputs, outputs);
+            let stiffness =
+                own.as_ref().diagonal().column_vector().sum() / (outputs * outputs) as f64;
+            (0..outputs * outputs).for_each(|at| own[(at % outputs, at / outputs)] += stiffness);
+        }
+        let inverse = DampedInverse::new(context, anchored.as_ref())?;
         Ok(Self::Full { matrix, size, outputs, inverse })
     }
 }
