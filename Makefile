@@ -20,7 +20,7 @@ demo: build
 
 test: build $(VENV)/test.installed
 	for level in baseline avx2 best; do IRONFIT_SIMD=$$level cargo test --locked --lib --quiet || exit 1; done
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto
 
 lint: build $(VENV)/lint.installed
 	cargo fmt --check

@@ -45,7 +45,7 @@ def svm(
     return Race(name, work, load, contenders, floors, counts_errors=True)
 
 
-def nystroem(rank: int, gamma: float) -> dict[str, Maker]:
+def nystroem(rank: int, gamma: float, is_exact: bool = False) -> dict[str, Maker]:
     def theirs(_: bool) -> Any:
         from sklearn.kernel_approximation import Nystroem
         from sklearn.linear_model import LogisticRegression
@@ -56,16 +56,18 @@ def nystroem(rank: int, gamma: float) -> dict[str, Maker]:
             LogisticRegression(max_iter=1000),
         )
 
-    ours = make(
-        "ironfit", "KernelLogisticRegression", gamma=gamma, n_components=rank, random_state=0
-    )
+    basis = {} if is_exact else {"n_components": rank, "random_state": 0}
+    ours = make("ironfit", "KernelLogisticRegression", gamma=gamma, **basis)
     return {OURS: ours, "scikit-learn": theirs}
 
 
 class Search:
-    """`fit` builds an index and answers the test set's queries, so that no peer defers its work."""
+    """`fit` builds an index and answers the test set's queries, so that no peer defers its work.
 
-    def __init__(self, library: str, count: int, queries: Any, metric: str) -> None:
+    A `count` that is a float is a radius.
+    """
+
+    def __init__(self, library: str, count: float, queries: Any, metric: str) -> None:
         self.library, self.count, self.queries, self.metric = library, count, queries, metric
 
     def fit(self, X: Any, y: Any) -> None:
@@ -77,6 +79,9 @@ class Search:
         elif self.library == "pykdtree.kdtree":
             tree = module.KDTree(X)
             self.predict = lambda rows: tree.query(rows, self.count)[0]
+        elif isinstance(self.count, float):
+            near = module.NearestNeighbors(radius=self.count, n_jobs=-1).fit(X)
+            self.predict = lambda rows: np.concatenate(near.radius_neighbors(rows)[0])
         else:
             model = module.NearestNeighbors(
                 n_neighbors=self.count, metric=self.metric, n_jobs=-1
@@ -90,7 +95,7 @@ def knn(
     work: str,
     load: Callable[[], Split],
     peers: str,
-    count: int = 5,
+    count: float = 5,
     one_row: float | None = None,
     metric: str = "euclidean",
 ) -> Race:
@@ -140,6 +145,10 @@ RACES = [
         "svc-large-c", "4,000 x 10, C = 1,000", lambda: split(*nonlinear(4_000, 10)), False, C=1000
     ),
     svm("svc-sparse", "4,000 x 10k words", lambda: split(*words(4_000, 10_000, 40)), False),
+    svm("svc-probability", "15k x 10, with Platt scaling", MAGIC, False, probability=True),
+    Race(
+        "klr-exact", "2,000 x 20", lambda: split(*nonlinear(2_000, 20)), nystroem(2_000, 0.05, True)
+    ),
     Race(
         "klr-100k",
         "100k x 20, rank 300",
@@ -153,6 +162,8 @@ RACES = [
     knn("mnist", "784 columns", MNIST, "oneDAL faiss"),
     knn("small", "400 x 10", normal(400, 10), "oneDAL pykdtree faiss"),
     knn("large-k", "20k x 10, k = 500", normal(20_000, 10), "oneDAL faiss", 500),
+    knn("radius-3d", "200k x 3, radius 0.1", normal(200_000, 3), "", 0.1),
+    knn("radius-30d", "20k x 30, radius 5", normal(20_000, 30), "", 5.0),
     knn("manhattan", "10k x 30", normal(10_000, 30), "oneDAL", metric="manhattan"),
     knn(
         "sparse",

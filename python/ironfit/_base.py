@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from . import _params as check
-from ._input import Schema, Source, Table, open_source, read_labels, read_weights
+from ._input import Schema, Source, Table, read_labels, read_weights
 from ._types import Array, Floats
 
 #: Covers saved files, pickles and the core's bytes inside them.
@@ -77,7 +77,19 @@ class Estimator(BaseEstimator, Generic[Model]):
     def _prepare(self, X: Any) -> tuple[Fitted[Model], Table]:
         """The fitted state, and X in the core's form."""
         fitted = self._fitted
-        return fitted, fitted.schema.encode(open_source(X), self)
+        return fitted, fitted.schema.read(X, self)
+
+    def _earlier(self, continues: bool | None = None) -> Fitted[Model] | None:
+        """The fit to go on from, if there is one. By default `warm_start` says whether to."""
+        if continues is None:
+            continues = check.flag("warm_start", getattr(self, "warm_start", False))
+        return self._fitted if continues and self.__sklearn_is_fitted__() else None
+
+    def _raw(self: "Estimator[Any]", X: Any) -> Floats:
+        """The scores of a model that has them, before any link."""
+        fitted, table = self._prepare(X)
+        scores: Floats = fitted.model.raw(table, check.jobs(self.n_jobs))
+        return scores
 
     @property
     def n_features_in_(self) -> int:
@@ -143,11 +155,6 @@ class TableEstimator(Estimator[Model]):
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = True
         return tags
-
-    def _earlier(self) -> Fitted[Model] | None:
-        """The fit that a warm start continues."""
-        is_warm = check.flag("warm_start", getattr(self, "warm_start", False))
-        return self._fitted if is_warm and self.__sklearn_is_fitted__() else None
 
     def _read_training(self, source: Source) -> tuple[Schema, Table]:
         if earlier := self._earlier():

@@ -20,7 +20,8 @@ class ParameterError(ValueError, TypeError):
 
 
 def is_integer(value: object) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
+    # Asking an abstract class takes as long as predicting a row.
+    return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
 
 
 def integer(name: str, value: Any, low: int, high: int | None = None) -> int:

@@ -22,6 +22,8 @@ pub struct Points {
     entries: Option<Entries>,
     #[serde(skip)]
     squares: OnceLock<Vec<f64>>,
+    #[serde(skip)]
+    thinned: OnceLock<Option<Box<Points>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -75,7 +77,7 @@ fn copy_rows(table: &Table, rows: &Rows, out: &mut [f64]) {
 
 impl Points {
     fn new(n_columns: usize, values: Vec<f64>, entries: Option<Entries>) -> Self {
-        Self { n_columns, values, entries, squares: OnceLock::new() }
+        Self { n_columns, values, entries, squares: OnceLock::new(), thinned: OnceLock::new() }
     }
 
     /// Sparse rows that each hold a one, in the given columns.
@@ -200,6 +202,27 @@ impl Points {
     pub fn squares(&self) -> &[f64] {
         let square = |row| dot(self.get(row).values, self.get(row).values);
         self.squares.get_or_init(|| (0..self.count()).map(square).collect())
+    }
+
+    /// The same rows without their zeros, if those are most of their values, as in one-hot columns.
+    pub fn thinned(&self) -> &Self {
+        let thin = || {
+            let held = self.values.iter().filter(|&&it| it != 0.0).count();
+            (!self.is_sparse() && 4 * held < self.values.len()).then(|| {
+                let mut starts = vec![0];
+                let (mut columns, mut values) =
+                    (Vec::with_capacity(held), Vec::with_capacity(held));
+                for row in self.values.chunks_exact(self.n_columns) {
+                    for (column, &value) in (0..).zip(row).filter(|it| *it.1 != 0.0) {
+                        columns.push(column);
+                        values.push(value);
+                    }
+                    starts.push(values.len());
+                }
+                Box::new(Self::new(self.n_columns, values, Some((starts, columns))))
+            })
+        };
+        self.thinned.get_or_init(thin).as_deref().unwrap_or(self)
     }
 
     pub fn take(&self, rows: &Rows) -> Self {

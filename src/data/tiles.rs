@@ -1,14 +1,15 @@
 //! Products of many rows with some probes, a cache-sized tile at a time. Kernels and distances are
 //! both made from these.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use super::compressed::Compressed;
 use super::points::{Point, Points};
 use super::table::Rows;
 use crate::error::Result;
-use crate::math::product::Product;
-use crate::math::vector::{Aligned, add_scaled, padded};
+use crate::math::product::{Product, add_rows};
+use crate::math::simd::vectorized;
+use crate::math::vector::{Aligned, padded};
 use crate::runtime::Context;
 
 enum Layout {
@@ -18,8 +19,8 @@ enum Layout {
     Inverted(Compressed<(u32, f64)>),
 }
 
-pub struct Probes<'a> {
-    source: &'a Points,
+pub struct Probes<P> {
+    source: P,
     listed: Vec<u32>,
     /// Each one's squared length, padded.
     pub squares: Vec<f64>,
@@ -61,9 +62,20 @@ pub fn product_cost(points: &Points) -> f64 {
     0.15 + points.row_size() as f64 * if points.is_sparse() { 0.15 } else { 0.02 }
 }
 
-impl<'a> Probes<'a> {
-    pub fn new(source: &'a Points, listed: Vec<u32>) -> Self {
-        let (width, lanes) = (source.n_columns(), panel_lanes(source));
+/// How many of these rows a tile has.
+pub fn tile_rows(points: &Points) -> usize {
+    if points.is_sparse() {
+        8
+    } else if points.n_columns() > 40 {
+        64
+    } else {
+        16
+    }
+}
+
+impl<P: Deref<Target = Points>> Probes<P> {
+    pub fn new(source: P, listed: Vec<u32>) -> Self {
+        let (width, lanes) = (source.n_columns(), panel_lanes(&source));
         let points = || listed.iter().map(|&row| source.get(row as usize));
         let layout = if source.is_sparse() {
             let entries = points().zip(0..).flat_map(|(point, lane)| {
@@ -89,15 +101,16 @@ impl<'a> Probes<'a> {
         Self { source, listed, squares, layout }
     }
 
-    pub fn all(source: &'a Points) -> Self {
-        Self::new(source, (0..source.count() as u32).collect())
+    pub fn all(source: P) -> Self {
+        let listed = (0..source.count() as u32).collect();
+        Self::new(source, listed)
     }
 
     pub fn count(&self) -> usize {
         self.listed.len()
     }
 
-    pub fn get(&self, probe: usize) -> Point<'a> {
+    pub fn get(&self, probe: usize) -> Point<'_> {
         self.source.get(self.listed[probe] as usize)
     }
 
@@ -111,16 +124,12 @@ impl<'a> Probes<'a> {
         mut visit: impl FnMut(Tile),
     ) -> Result<()> {
         let (width, count) = (points.n_columns(), self.count());
-        let lanes = if self.source.is_sparse() { count.max(1) } else { panel_lanes(self.source) };
-        let block_rows = if points.is_sparse() {
-            8
-        } else if width > 40 {
-            64
-        } else {
-            16
-        };
+        let lanes = if self.source.is_sparse() { count.max(1) } else { panel_lanes(&self.source) };
+        let (block_rows, points) = (tile_rows(points), points.thinned());
+        let is_by_row = points.is_sparse() || rows.count() == 1;
+        let height_of = |count: usize| if is_by_row { count } else { padded(count) };
         let mut tile =
-            Aligned::zeros(block_rows.min(padded(rows.count())) * padded(lanes.min(count)));
+            Aligned::zeros(height_of(block_rows.min(rows.count())) * padded(lanes.min(count)));
         let mut gathered = Vec::new();
         for start in (0..rows.count()).step_by(block_rows) {
             if start.is_multiple_of(64) {
@@ -128,9 +137,9 @@ impl<'a> Probes<'a> {
             }
             let block = start..rows.count().min(start + block_rows);
             let (height, members) =
-                (padded(block.len()), || block.clone().map(|at| points.get(rows.get(at))));
+                (height_of(block.len()), || block.clone().map(|at| points.get(rows.get(at))));
             let left = match rows {
-                _ if points.is_sparse() => &[][..],
+                _ if is_by_row => &[][..],
                 Rows::Range(range) if range.start + start + height <= points.count() => {
                     &points.values()[(range.start + start) * width..]
                 }
@@ -147,35 +156,36 @@ impl<'a> Probes<'a> {
                 let out = &mut tile[..height * stride];
                 out.fill(0.0);
                 match &self.layout {
-                    Layout::Panels(panels) if !points.is_sparse() => {
-                        let (right, left_steps) =
-                            (&panels[first * width..][..stride * width], (width, 1));
-                        Product {
-                            left,
-                            left_steps,
-                            right,
-                            width: stride,
-                            is_lower: false,
-                            upcoming: &[],
+                    Layout::Panels(panels) => {
+                        let right = &panels[first * width..][..stride * width];
+                        if is_by_row {
+                            vectorized!(simd => for (point, out) in members().zip(out.chunks_exact_mut(stride)) {
+                                let values = point.values.iter().copied();
+                                match point.columns {
+                                    Some(held) => add_rows(simd, out, held.iter().map(|&it| it as usize).zip(values), right),
+                                    None => add_rows(simd, out, values.enumerate(), right),
+                                }
+                            });
+                        } else {
+                            let (left_steps, is_lower) = ((width, 1), false);
+                            Product {
+                                left,
+                                left_steps,
+                                right,
+                                width: stride,
+                                is_lower,
+                                upcoming: &[],
+                            }
+                            .add_to(out);
                         }
-                        .add_to(out);
                     }
-                    layout => {
+                    Layout::Inverted(holders) => {
                         for (point, out) in members().zip(out.chunks_exact_mut(stride)) {
                             for (&column, &value) in
                                 point.columns.unwrap_or_default().iter().zip(point.values)
                             {
-                                match layout {
-                                    Layout::Panels(panels) => add_scaled(
-                                        out,
-                                        value,
-                                        &panels[first * width + column as usize * stride..],
-                                    ),
-                                    Layout::Inverted(holders) => {
-                                        for &(lane, theirs) in holders.group(column as usize) {
-                                            out[lane as usize] += value * theirs;
-                                        }
-                                    }
+                                for &(lane, theirs) in holders.group(column as usize) {
+                                    out[lane as usize] += value * theirs;
                                 }
                             }
                         }

@@ -1,5 +1,7 @@
 //! Kernels, as functions of tiles of products.
 
+use std::ops::Deref;
+
 use serde::{Deserialize, Serialize};
 
 use crate::data::design::Design;
@@ -78,7 +80,7 @@ impl Kernel {
         self,
         context: &Context,
         (points, rows): (&Points, &Rows),
-        probes: &Probes,
+        probes: &Probes<impl Deref<Target = Points>>,
         mut visit: impl FnMut(Tile),
     ) -> Result<()> {
         let (squares, longest) =
@@ -136,7 +138,7 @@ impl Kernel {
         self,
         context: &Context,
         (points, rows): (&Points, &Rows),
-        probes: &Probes,
+        probes: &Probes<&Points>,
         stride: usize,
         out: &mut [f64],
     ) -> Result<()> {

@@ -65,7 +65,7 @@ fn inverse_root(
 
 struct Features<'a> {
     kernel: Kernel,
-    basis: &'a Probes<'a>,
+    basis: &'a Probes<&'a Points>,
     root: &'a (Mat<f64>, BlockStructure),
 }
 

@@ -20,7 +20,7 @@ pub struct Training<'a> {
     rows: &'a Points,
     columns: &'a Points,
     groups: Vec<Range<usize>>,
-    probes: Vec<OnceLock<Probes<'a>>>,
+    probes: Vec<OnceLock<Probes<&'a Points>>>,
     /// Each row's kernel with its own class, if all of that fits half the cache.
     within: Vec<OnceLock<Box<[f64]>>>,
     /// How many values the cache may hold.

@@ -11,7 +11,7 @@ use crate::data::tiles::panel_lanes;
 use crate::error::{Result, ensure};
 use crate::linear::best_class;
 use crate::loss::Link;
-use crate::math::vector::padded;
+
 use crate::runtime::{Context, reserve_memory, zeroed};
 use crate::storage::Stored;
 
@@ -97,12 +97,11 @@ impl KernelModel {
                 table,
                 &Rows::Range(part * step..part * step + count),
             )?;
-            let (sums, height) = (expansion.sums(context, &queries)?, expansion.height());
+            let ((sums, lanes), height) = (expansion.sums(context, &queries)?, expansion.height());
             let mut values = self.intercepts.clone();
             for (lane, out) in out.chunks_exact_mut(width).enumerate() {
-                let sum = |group: usize, output: usize| {
-                    sums[(group * height + output) * padded(count) + lane]
-                };
+                let sum =
+                    |group: usize, output: usize| sums[(group * height + output) * lanes + lane];
                 let each = values.iter_mut().zip(&self.intercepts);
                 match self.head {
                     Head::Linked(_) => {

@@ -113,9 +113,63 @@ impl Product<'_> {
     }
 }
 
+/// One row of a [`Product`], with the same bits: `out[j] += Σ factor · right[d][j]` over the pairs
+/// of `d` and a factor. Pairs with a factor of zero can be left out. `out` is padded.
+#[inline(always)]
+pub fn add_rows<S: Simd>(
+    simd: S,
+    out: &mut [f64],
+    terms: impl Iterator<Item = (usize, f64)> + Clone,
+    right: &[f64],
+) {
+    #[inline(always)]
+    fn strip<S: Simd, const VECTORS: usize>(
+        simd: S,
+        out: &mut [f64],
+        terms: impl Iterator<Item = (usize, f64)>,
+        (right, width): (&[f64], usize),
+    ) -> usize {
+        let mut sums = [f64x8::splat(simd, 0.0); VECTORS];
+        for (d, factor) in terms {
+            let row = right[d * width..][..VECTORS * LANES].chunks_exact(LANES);
+            for (sum, values) in sums.iter_mut().zip(row) {
+                *sum = f64x8::from_slice(simd, values).mul_add(f64x8::splat(simd, factor), *sum);
+            }
+        }
+        for (sum, out) in sums.into_iter().zip(out.chunks_exact_mut(LANES)) {
+            (f64x8::from_slice(simd, out) + sum).store_slice(out);
+        }
+        VECTORS * LANES
+    }
+    let (width, mut done) = (out.len(), 0);
+    while done < width {
+        let (out, terms, right) = (&mut out[done..], terms.clone(), (&right[done..], width));
+        done += match out.len() / LANES {
+            15.. if S::f64s::LEN == LANES => strip::<S, 15>(simd, out, terms, right),
+            9.. if S::f64s::LEN == LANES => strip::<S, 9>(simd, out, terms, right),
+            3.. => strip::<S, 3>(simd, out, terms, right),
+            _ => strip::<S, 1>(simd, out, terms, right),
+        };
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_row_without_its_zeros_has_the_bits_of_the_product() {
+        let (width, depth) = (28 * LANES, 13);
+        let left: Vec<f64> = (0..LANES * depth).map(|i| (i % 3) as f64 / 7.0).collect();
+        let right: Vec<f64> = (0..depth * width).map(|i| (i as f64).sin()).collect();
+        let (mut whole, mut row) = (vec![0.1; LANES * width], vec![0.1; width]);
+        let (left_steps, is_lower) = ((depth, 1), false);
+        Product { left: &left, left_steps, right: &right, width, is_lower, upcoming: &[] }
+            .add_to(&mut whole);
+        let terms = left[..depth].iter().copied().enumerate().filter(|it| it.1 != 0.0);
+        vectorized!(simd => add_rows(simd, &mut row, terms, &right));
+        assert_eq!(row, whole[..width]);
+    }
 
     #[test]
     fn every_tile_shape_equals_the_plain_sum() {

@@ -169,3 +169,19 @@ def test_probabilities_of_classes_with_two_rows():
     random, y = np.random.default_rng(3), np.repeat(np.arange(10), 2)
     X = 10 * random.standard_normal((10, 5))[y] + 0.1 * random.standard_normal((20, 5))
     assert SVC(probability=True, random_state=0).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+@pytest.mark.parametrize("n_classes", [2, 7])
+def test_one_hot_columns_match_libsvm_and_a_lone_row_matches_its_batch(kernel, n_classes):
+    random = np.random.default_rng(0)
+    codes = random.integers(0, 12, (1_500, 5))
+    X = np.eye(12)[codes].reshape(len(codes), -1)
+    y = (codes[:, 0] + random.integers(0, 3, len(codes))) % n_classes
+    settings = {"kernel": kernel, "tol": 1e-7, "C": 0.1}
+    model = SVC(**settings).fit(X, y)
+    found = model.decision_function(X[:50])
+    expected = svm.SVC(**settings).fit(X, y).decision_function(X[:50])
+    assert_allclose(found, expected, atol=1e-4)
+    for row in range(50):
+        assert (model.decision_function(X[row : row + 1])[0] == found[row]).all()

@@ -127,6 +127,13 @@ class Schema:
         """The columns' names and number alone, for a model that does not read their values."""
         return cls(_plain_names(source), [PLAIN] * source.shape[1])
 
+    def read(self, X: Any, owner: object) -> Table:
+        """`encode`, with a short cut for a bare array, which is a quarter of a one-row call."""
+        is_bare = type(X) is np.ndarray and self.names is None and self._is_plain
+        if is_bare and X.shape[1:] == (len(self.fields),) and X.dtype.kind == "f" and len(X):
+            return readable(X), None
+        return self.encode(open_source(X), owner)
+
     def encode(self, source: Source, owner: object) -> Table:
         """A later table in the core's form. `owner` is the estimator, for messages."""
         positions = None

@@ -11,7 +11,6 @@ from .. import _params as check
 from .._base import Estimator, extra
 from .._input import Schema, Table, open_source, read_numeric, read_weights, weighted_samples
 from .._iteration import Run
-from .._types import Floats
 
 PARAMETERS = """C : float, default=1.0
     kernel : "rbf", "linear", "poly", "sigmoid" or "precomputed", default="rbf"
@@ -79,7 +78,3 @@ class KernelMachine(Estimator[_core.KernelModel]):
         return scipy.sparse.csr_matrix(
             (values, entries[1], entries[0]), (len(entries[0]) - 1, width)
         )
-
-    def _raw(self, X: Any) -> Floats:
-        fitted, table = self._prepare(X)
-        return fitted.model.raw(table, check.jobs(self.n_jobs))

@@ -69,12 +69,6 @@ class LinearSolver(Estimator[LinearModel]):
     def _check_endings(self, *endings: Ending) -> None:
         check_endings(type(self).__name__, endings, self._slow_cause)
 
-    def _earlier(self, continues: Any, name: str = "warm_start") -> Fitted[LinearModel] | None:
-        """The fit to go on from, if there is one and that is asked for."""
-        return (
-            self._fitted if check.flag(name, continues) and self.__sklearn_is_fitted__() else None
-        )
-
     def _read(
         self, X: Any, run: Run, earlier: Fitted[LinearModel] | None
     ) -> tuple[Schema, Table, int]:
@@ -136,10 +130,6 @@ class LinearEstimator(LinearSolver):
     @intercept_.setter
     def intercept_(self, values: Any) -> None:
         self._assign(0, values)
-
-    def _raw(self, X: Any) -> Floats:
-        fitted, table = self._prepare(X)
-        return fitted.model.raw(table, check.jobs(self.n_jobs))
 
 
 class LinearRegressor(RegressorMixin, LinearEstimator):

@@ -116,7 +116,7 @@ class ElasticNet(SparseRegressor):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        alpha, earlier = check.real("alpha", self.alpha, "[0, inf)"), self._earlier(self.warm_start)
+        alpha, earlier = check.real("alpha", self.alpha, "[0, inf)"), self._earlier()
         l1_ratio = check.real("l1_ratio", self.l1_ratio, "[0, 1]")
         with self._showing(self._run(self.tol, self.max_iter)) as run:
             schema, samples = self._samples(X, y, sample_weight, run, earlier)

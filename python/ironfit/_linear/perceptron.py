@@ -104,9 +104,7 @@ class Perceptron(LinearClassifier):
         share = check.real("validation_fraction", self.validation_fraction, "(0, 1)")
         seed, split = check.seed(self.random_state), None
         with self._showing(self._run(self.tol or 0, self.max_iter)) as run:
-            schema, rows, start = self._classed(
-                X, y, sample_weight, run, self._earlier(self.warm_start)
-            )
+            schema, rows, start = self._classed(X, y, sample_weight, run, self._earlier())
             rule = self._rule(len(rows.classes), seed)
             if check.flag("early_stopping", self.early_stopping):
                 if not rule.has_pocket:

@@ -120,8 +120,9 @@ class NeighborSearch(Estimator[_core.NeighborsModel]):
         Without X, those of the training rows, none of which is its own neighbour.
         """
         count = self._count(n_neighbors)
-        distances, rows = (it.reshape(-1, count) for it in self._find(X, count)[1:])
-        return (distances, rows) if return_distance else rows
+        _, distances, rows = self._find(X, count)
+        rows = rows.reshape(-1, count)
+        return (distances.reshape(-1, count), rows) if return_distance else rows
 
     def radius_neighbors(
         self,
