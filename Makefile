@@ -32,7 +32,7 @@ lint: build $(VENV)/lint.installed
 
 format: $(VENV)/lint.installed
 	cargo fmt
-	$(BIN)/ruff check --select I --fix --quiet
+	$(BIN)/ruff check --select I,RUF022 --fix --quiet
 	$(BIN)/ruff format --quiet
 
 $(VENV)/adelie/bin/python: $(VENV)/bench.installed

@@ -18,6 +18,8 @@ pub mod optim;
 
 pub mod linear;
 
+pub mod nonlinear;
+
 pub mod neighbors;
 
 pub mod kernel;

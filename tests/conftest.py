@@ -10,16 +10,15 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from hypothesis import settings
-from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
+from subjects import ESTIMATORS, new
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 DATA = Path(os.environ.get("IRONFIT_DATA", Path(__file__).parents[2] / "shared" / "data"))
-PUBLIC = [getattr(ironfit, name) for name in ironfit.__all__]
-ESTIMATORS = [it for it in PUBLIC if isinstance(it, type) and issubclass(it, BaseEstimator)]
 
 
 class Subject:
@@ -28,9 +27,9 @@ class Subject:
     def __init__(self, kind):
         self.kind = kind
         methods = ("predict_proba", "decision_function", "predict", "transform", "kneighbors")
-        self.method = next(name for name in methods if hasattr(kind(), name))
-        self.classifies, self.regresses = is_classifier(kind()), is_regressor(kind())
-        self.takes_tables = get_tags(kind()).input_tags.allow_nan
+        self.method = next(name for name in methods if hasattr(new(kind), name))
+        self.classifies, self.regresses = is_classifier(new(kind)), is_regressor(new(kind))
+        self.takes_tables = get_tags(new(kind)).input_tags.allow_nan
         #: Trees compare values, so they alone are exact in any units and on any processor.
         self.is_tree = self.takes_tables and hasattr(kind, "predict")
 
@@ -38,15 +37,21 @@ class Subject:
         """A quick, seeded instance. Parameters that the estimator lacks are left out."""
         tree = ironfit.DecisionTreeClassifier if self.classifies else ironfit.DecisionTreeRegressor
         params = {"random_state": 0, "n_estimators": 10, "estimator": tree(max_depth=4)} | params
-        known = self.kind().get_params()
+        known = new(self.kind).get_params()
         if self.kind is ironfit.SVR:
             params = {"C": 100, "tol": 1e-9} | params
+        elif self.kind is ironfit.NonlinearRegressor:
+            line = {
+                "model": "a + b * x0 + c * x1 + d * x2 + g * x3",
+                "p0": dict.fromkeys("abcdg", 1),
+            }
+            params = line | params
         elif self.is_kernel:
             params = {
                 "tol": 1e-9 if self.kind is ironfit.SVC else 1e-8,
                 "n_components": 300,
             } | params
-        return self.kind(**{name: value for name, value in params.items() if name in known})
+        return new(self.kind, **{name: value for name, value in params.items() if name in known})
 
     @property
     def takes_weights(self):
@@ -54,7 +59,7 @@ class Subject:
 
     @property
     def is_kernel(self):
-        return hasattr(self.kind(), "kernel")
+        return hasattr(new(self.kind), "kernel")
 
     @property
     def is_neighbors(self):

@@ -23,6 +23,7 @@ LIBRARIES = (
     "skglm",
     "faiss",
     "pykdtree",
+    "scipy",
     "numpy",
     "pandas",
 )
@@ -72,11 +73,11 @@ def ratio_cell(outcome: Outcome, measure: str) -> str:
     return f"{ratio:.1f}x {outcome.fastest_peer(measure)}{short}{voided}"
 
 
-def detail_row(outcome: Outcome, contender: str) -> list[str]:
+def detail_row(outcome: Outcome, contender: str, measures: list[str]) -> list[str]:
     result = outcome.results[contender]
     times = [
         f"{duration(it[1])} ±{(it[2] - it[0]) / it[1] / 2:.0%}" if (it := result[measure]) else ""
-        for measure in MEASURES
+        for measure in measures
     ]
     digits = 8 if outcome.race.objective else 5
     loss = f"{result['loss']:.{digits}g}{'' if outcome.is_accurate(contender) else ' (worse)'}"
@@ -84,12 +85,19 @@ def detail_row(outcome: Outcome, contender: str) -> list[str]:
     return [outcome.race.name if contender == OURS else "", contender, *times, loss, memory]
 
 
+def raced(outcomes: list[Outcome]) -> list[str]:
+    return [measure for measure in MEASURES if any(it.is_raced(measure) for it in outcomes)]
+
+
 def tables(outcomes: list[Outcome]) -> str:
-    titles = [measure.capitalize() for measure in MEASURES]
+    measures = raced(outcomes)
+    titles = [measure.capitalize() for measure in measures]
     ratios = [
-        [it.race.name, it.race.work, *(ratio_cell(it, m) for m in MEASURES)] for it in outcomes
+        [it.race.name, it.race.work, *(ratio_cell(it, m) for m in measures)] for it in outcomes
     ]
-    details = [detail_row(outcome, name) for outcome in outcomes for name in outcome.results]
+    details = [
+        detail_row(outcome, name, measures) for outcome in outcomes for name in outcome.results
+    ]
     explained = [
         [
             it.race.name,
@@ -128,7 +136,9 @@ def draw(outcomes: list[Outcome], path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 1 + 0.28 * len(outcomes)), layout="constrained")
-    for axes, measure in zip(figure.subplots(1, 3, sharey=True), MEASURES, strict=True):
+    measures = raced(outcomes)
+    panels = figure.subplots(1, len(measures), sharey=True, squeeze=False)[0]
+    for axes, measure in zip(panels, measures, strict=True):
         ratios = [it.ratio(measure) if it.is_raced(measure) else 0 for it in outcomes]
         bars = axes.barh([outcome.race.name for outcome in outcomes], ratios, color="#b5532a")
         axes.bar_label(bars, fmt=lambda it: f"{it:.1f}x" if it else "", padding=2, fontsize=8)

@@ -5,10 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import curve_races
 import defaults
 import report
 from races import Race
 from suites import RACES, SUITES
+
+FURTHER = {"trees": defaults.compare, "curves": curve_races.reliability}
 
 
 def run(race: Race) -> report.Outcome:
@@ -36,7 +39,7 @@ def main(only: str = "") -> None:
     for suite in [only] if only else SUITES:
         outcomes = [run(race) for race in SUITES[suite]]
         print(report.tables(outcomes))
-        further = [defaults.compare()] if suite == "trees" else []
+        further = [FURTHER[suite]()] if suite in FURTHER else []
         report.publish(suite, outcomes, further, Path(__file__).parents[2] / "docs")
 
 

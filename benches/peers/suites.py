@@ -1,8 +1,14 @@
 """Every race, by the section of docs/performance.md that it belongs to."""
 
+import curve_races
 import kernel_races
 import linear_races
 import tree_races
 
-SUITES = {"trees": tree_races.RACES, "linear": linear_races.RACES, "kernels": kernel_races.RACES}
+SUITES = {
+    "trees": tree_races.RACES,
+    "linear": linear_races.RACES,
+    "kernels": kernel_races.RACES,
+    "curves": curve_races.RACES,
+}
 RACES = [race for races in SUITES.values() for race in races]

@@ -30,6 +30,15 @@ from ._linear import (
     lasso_path,
 )
 from ._neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from ._nonlinear import (
+    CurveFit,
+    CurveFits,
+    LeastSquaresFit,
+    NonlinearRegressor,
+    curve_fit,
+    curve_fit_many,
+    least_squares,
+)
 from ._prepare import TableEncoder
 from ._storage import load, save
 from ._tree import DecisionTreeClassifier, DecisionTreeRegressor, export_graphviz, export_text
@@ -39,6 +48,8 @@ __all__ = [
     "SVR",
     "AdaBoostClassifier",
     "AdaBoostRegressor",
+    "CurveFit",
+    "CurveFits",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ElasticNet",
@@ -51,11 +62,13 @@ __all__ = [
     "KernelLogisticRegression",
     "Lasso",
     "LassoCV",
+    "LeastSquaresFit",
     "LinearRegression",
     "LinearSVC",
     "LogisticRegression",
     "LogisticRegressionCV",
     "NearestNeighbors",
+    "NonlinearRegressor",
     "Perceptron",
     "QuantileRegressor",
     "RandomForestClassifier",
@@ -65,11 +78,14 @@ __all__ = [
     "RidgeCV",
     "Summary",
     "TableEncoder",
+    "curve_fit",
+    "curve_fit_many",
     "enet_path",
     "evaluate",
     "export_graphviz",
     "export_text",
     "lasso_path",
+    "least_squares",
     "load",
     "save",
 ]

@@ -62,6 +62,9 @@ class Estimator(BaseEstimator, Generic[Model]):
         """Keep the arguments of `__init__`, unchanged, as scikit-learn asks."""
         self.__dict__.update({name: it for name, it in arguments.items() if name != "self"})
 
+    def _unsaved_callables(self) -> tuple[str, ...]:
+        return self._training_callables
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in self.__dict__
 

@@ -12,6 +12,9 @@ from ._kernel.base import Kernel
 from ._kernel.svm import Machine
 from ._linear.lasso import Terms
 from ._linear.perceptron import Rule
+from ._nonlinear.callback import Callback
+from ._nonlinear.graph import Node
+from ._nonlinear.settings import Settings as CurveSettings
 from ._tree.settings import ForestSettings, TreeSettings
 from ._types import Array, Floats
 
@@ -22,6 +25,7 @@ __all__ = [
     "AdaBoostModel",
     "BoostedModel",
     "EncoderModel",
+    "Expression",
     "ForestModel",
     "KernelModel",
     "LinearModel",
@@ -29,7 +33,9 @@ __all__ = [
     "__version__",
     "boost_learner",
     "boost_trees",
+    "dense_rows",
     "descend_logistic",
+    "differentiate",
     "fit_boosting",
     "fit_forest",
     "fit_kernel_logistic",
@@ -42,6 +48,7 @@ __all__ = [
     "fit_svm",
     "lasso_paths",
     "leave_one_out",
+    "minimise_residuals",
     "overall_variance",
     "select_stable",
     "survey_columns",
@@ -344,3 +351,31 @@ def fit_neighbors(
     count: int,
     n_jobs: int | None,
 ) -> NeighborsModel: ...
+def dense_rows(table: Table, is_training: bool, n_jobs: int | None) -> Floats: ...
+def minimise_residuals(
+    callback: Callback, start: list[float], settings: CurveSettings
+) -> tuple[Floats, Floats]: ...
+def differentiate(
+    callback: Callback, x: list[float], bounds: list[tuple[float, float]]
+) -> Floats: ...
+
+@final
+class Expression:
+    def __new__(cls, nodes: list[Node], n_parameters: int, n_columns: int) -> Expression: ...
+    def fit(
+        self,
+        columns: list[Floats],
+        targets: Floats,
+        factors: Floats | None,
+        starts: Floats,
+        settings: CurveSettings,
+    ) -> tuple[Floats, Floats]: ...
+    def evaluate(
+        self,
+        columns: list[Floats],
+        n_points: int,
+        parameters: Floats,
+        with_derivatives: bool,
+        n_jobs: int | None,
+    ) -> Floats: ...
+    def agrees(self, columns: list[Floats], parameters: Floats, expected: Floats) -> bool: ...

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -35,12 +36,16 @@ def optional_integer(name: str, value: Any, low: int) -> int | None:
     return None if value is None else integer(name, value, low)
 
 
+@cache
+def _ends(interval: str) -> tuple[float, ...]:
+    return tuple(map(float, interval[1:-1].split(",")))
+
+
 def real(name: str, value: Any, interval: str) -> float:
     """Check against an interval written as in mathematics, such as "(0, 1]"."""
-    low, high = map(float, interval[1:-1].split(","))
+    low, high = _ends(interval)
     if not (
-        isinstance(value, Real)
-        and not isinstance(value, bool)
+        (type(value) is float or (isinstance(value, Real) and not isinstance(value, bool)))
         and (low < float(value) or (low == value and interval[0] == "["))
         and (float(value) < high or (high == value and interval[-1] == "]"))
     ):

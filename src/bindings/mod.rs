@@ -8,6 +8,7 @@ mod forest;
 mod kernel;
 mod linear;
 mod neighbors;
+mod nonlinear;
 mod table;
 
 use pyo3::prelude::*;
@@ -26,6 +27,10 @@ fn core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<encoder::EncoderModel>()?;
     module.add_class::<kernel::KernelModel>()?;
     module.add_class::<neighbors::NeighborsModel>()?;
+    module.add_class::<nonlinear::Expression>()?;
+    module.add_function(wrap_pyfunction!(nonlinear::minimise_residuals, module)?)?;
+    module.add_function(wrap_pyfunction!(nonlinear::differentiate, module)?)?;
+    module.add_function(wrap_pyfunction!(table::dense_rows, module)?)?;
     module.add_function(wrap_pyfunction!(kernel::overall_variance, module)?)?;
     module.add_function(wrap_pyfunction!(kernel::fit_svm, module)?)?;
     module.add_function(wrap_pyfunction!(kernel::fit_kernel_logistic, module)?)?;

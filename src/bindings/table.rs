@@ -1,13 +1,15 @@
 //! Borrows the arrays that Python's input layer hands over.
 
-use ndarray::Dimension;
+use ndarray::{Array2, Dimension};
 use numpy::{PyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
+use super::call::{Matrix, predict};
+use crate::data::points::Points;
 use crate::data::samples::Samples;
-use crate::data::table::{Sparse, Table, Values};
+use crate::data::table::{Rows, Sparse, Table, Values};
 use crate::error::Error;
 
 type SparseParts<'py> =
@@ -112,4 +114,23 @@ impl SamplesArgument<'_> {
         let weights = self.3.as_ref().map(|weights| weights.as_slice()).transpose()?;
         Ok(Samples::new(table, rows, self.2.as_slice()?, weights)?)
     }
+}
+
+/// The table as a matrix of finite floats.
+#[pyfunction]
+pub fn dense_rows<'py>(
+    py: Python<'py>,
+    table: TableArgument,
+    is_training: bool,
+    n_jobs: Option<i64>,
+) -> Matrix<'py, f64> {
+    predict(py, &table, n_jobs, |context, table| {
+        let rows = Rows::Range(0..table.n_rows());
+        let points = Points::gather(context, table, &rows, false)?;
+        if is_training {
+            points.check_sizes(table, &rows)?;
+        }
+        let shape = (table.n_rows(), table.n_columns());
+        Ok(Array2::from_shape_vec(shape, points.into_values()).expect("the length matches"))
+    })
 }

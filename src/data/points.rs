@@ -133,13 +133,19 @@ impl Points {
         Ok(points)
     }
 
-    /// [`Self::gather`], which also refuses rows so small that their squares vanish.
+    /// [`Self::gather`], with [`Self::check_sizes`].
     pub fn for_training(context: &Context, table: &Table, rows: &Rows) -> Result<Self> {
         let points = Self::gather(context, table, rows, super::design::is_sparse(table))?;
-        if points.values.iter().all(|it| it.abs() < 1e-140) {
-            Matrix::plain(table).inspect(rows, (0..points.n_columns).collect(), true)?;
-        }
+        points.check_sizes(table, rows)?;
         Ok(points)
+    }
+
+    /// Fails if these rows of a table are so small that their squares vanish.
+    pub fn check_sizes(&self, table: &Table, rows: &Rows) -> Result<()> {
+        if self.values.iter().all(|it| it.abs() < 1e-140) {
+            Matrix::plain(table).inspect(rows, (0..self.n_columns).collect(), true)?;
+        }
+        Ok(())
     }
 
     fn are_usable(&self) -> bool {
@@ -176,6 +182,10 @@ impl Points {
 
     pub fn values(&self) -> &[f64] {
         &self.values
+    }
+
+    pub fn into_values(self) -> Vec<f64> {
+        self.values
     }
 
     pub fn entries(&self) -> Option<&Entries> {

@@ -10,7 +10,7 @@ use link::log_sum_exp;
 pub use penalty::Penalty;
 
 use crate::data::samples::Weights;
-use crate::math::elementary::{exp, ln, sigmoid};
+use crate::math::elementary::{exp, ln, ln_1p, sigmoid};
 use crate::math::quantile::{Weighted, weighted_quantile};
 use crate::math::simd::{nearest_integer, vectorized};
 
@@ -23,6 +23,10 @@ pub enum Loss {
     Absolute,
     /// r² / 2 up to |r| = delta, and linear beyond.
     Huber { delta: f64 },
+    /// δ² (√(1 + (r / δ)²) - 1)
+    SoftL1 { delta: f64 },
+    /// δ² ln(1 + (r / δ)²) / 2
+    Cauchy { delta: f64 },
     /// max(level · r, (level - 1) · r)
     Quantile { level: f64 },
     /// Half the deviance, y ln(y / μ) - y + μ, with μ = eᶠ.
@@ -69,6 +73,12 @@ impl Loss {
             Self::Huber { delta } => for_rows!(targets, first, out, |y, f| {
                 let clipped = (y - f).abs().min(delta);
                 clipped * ((y - f).abs() - 0.5 * clipped)
+            }),
+            Self::SoftL1 { delta } => for_rows!(targets, first, out, |y, f| {
+                (y - f).powi(2) / (1.0 + (1.0 + ((y - f) / delta).powi(2)).sqrt())
+            }),
+            Self::Cauchy { delta } => for_rows!(targets, first, out, |y, f| {
+                0.5 * delta * delta * ln_1p(((y - f) / delta).powi(2))
             }),
             Self::Quantile { level } => for_rows!(targets, first, out, |y, f| {
                 (level * (y - f)).max((level - 1.0) * (y - f))
@@ -126,6 +136,18 @@ impl Loss {
             }
             Self::Huber { delta } => {
                 for_pairs!(targets, |y, f| ((f - y).max(-delta).min(delta), 1.0));
+            }
+            Self::SoftL1 { delta } => {
+                for_pairs!(targets, |y, f| {
+                    let weight = (1.0 + ((f - y) / delta).powi(2)).sqrt().recip();
+                    ((f - y) * weight, weight.powi(3))
+                });
+            }
+            Self::Cauchy { delta } => {
+                for_pairs!(targets, |y, f| {
+                    let weight = (1.0 + ((f - y) / delta).powi(2)).recip();
+                    ((f - y) * weight, weight * (2.0 * weight - 1.0))
+                });
             }
             Self::Quantile { level } => {
                 for_pairs!(targets, |y, f| (side(y, f, 1.0 - level, -level), 1.0));
@@ -225,7 +247,9 @@ mod tests {
     use crate::data::samples::Samples;
     use crate::data::table::{Table, Values};
 
-    const LOSSES: [Loss; 9] = [
+    const LOSSES: [Loss; 11] = [
+        Loss::SoftL1 { delta: 0.8 },
+        Loss::Cauchy { delta: 0.8 },
         Loss::Squared,
         Loss::Absolute,
         Loss::Huber { delta: 0.8 },

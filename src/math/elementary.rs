@@ -1,6 +1,8 @@
-//! `exp` and `ln` without branches or calls, so that loops over them vectorise.
+//! Elementary functions without branches or calls, so that loops over them vectorise.
 //!
 //! They use no fused multiply-add, and so give the same bits at every SIMD level.
+
+use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
 
 use super::simd::ROUNDER;
 
@@ -20,9 +22,9 @@ fn polynomial<const N: usize>(x: f64, c: &[f64; N]) -> f64 {
     even + odd * x
 }
 
-/// eˣ to a few units in the last place, saturating outside [-708, 709].
+/// eˣ - 1 for |x| ≤ ln 2 / 2.
 #[inline(always)]
-pub fn exp(x: f64) -> f64 {
+fn small_exp_m1(x: f64) -> f64 {
     const INVERSE_FACTORIALS: [f64; 12] = {
         let mut terms = [1.0; 12];
         let mut i = 1;
@@ -32,13 +34,37 @@ pub fn exp(x: f64) -> f64 {
         }
         terms
     };
+    x * polynomial(x, &INVERSE_FACTORIALS)
+}
+
+/// eˣ to a few units in the last place, saturating outside [-708, 709].
+#[inline(always)]
+pub fn exp(x: f64) -> f64 {
     // x = k ln 2 + r, with |r| ≤ ln 2 / 2.
     let x = x.clamp(-708.0, 709.0);
     let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
     let k = shifted - ROUNDER;
     let r = (x - k * LN_2_HIGH) - k * LN_2_LOW;
     let two_to_k = f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52);
-    (1.0 + r * polynomial(r, &INVERSE_FACTORIALS)) * two_to_k
+    (1.0 + small_exp_m1(r)) * two_to_k
+}
+
+/// [`exp`] that overflows to infinity and underflows to zero.
+#[inline(always)]
+pub fn whole_exp(x: f64) -> f64 {
+    if x > 709.0 {
+        f64::INFINITY
+    } else if x < -708.0 {
+        0.0
+    } else {
+        exp(x)
+    }
+}
+
+/// eˣ - 1, accurate near zero.
+#[inline(always)]
+pub fn exp_m1(x: f64) -> f64 {
+    if x.abs() < 0.34 { small_exp_m1(x) } else { whole_exp(x) - 1.0 }
 }
 
 /// ln x for a positive normal x. Zero gives a finite value, so that `0 * ln(0)` is zero.
@@ -60,6 +86,55 @@ pub fn ln(x: f64) -> f64 {
     let m = f64::from_bits((bits & ((1 << 52) - 1)) + root_half);
     let s = (m - 1.0) / (m + 1.0);
     k * LN_2_HIGH + (s * polynomial(s * s, &INVERSE_ODDS) + k * LN_2_LOW)
+}
+
+/// [`ln`] of any float.
+#[inline(always)]
+pub fn whole_ln(x: f64) -> f64 {
+    let (lifted, shift) =
+        if x < 1e-300 { (x * 2f64.powi(64), 64.0 * std::f64::consts::LN_2) } else { (x, 0.0) };
+    let beyond = if x == 0.0 {
+        f64::NEG_INFINITY
+    } else if x < 0.0 {
+        f64::NAN
+    } else {
+        x
+    };
+    if x > 0.0 && x < f64::INFINITY { ln(lifted) - shift } else { beyond }
+}
+
+/// ln(1 + x), accurate near zero: the second term puts back what rounding took from 1 + x.
+#[inline(always)]
+pub fn ln_1p(x: f64) -> f64 {
+    let sum = 1.0 + x;
+    whole_ln(sum) + if x.abs() < 1.0 { (x - (sum - 1.0)) / sum } else { 0.0 }
+}
+
+/// The largest angle for [`sine`].
+pub const LARGEST_ANGLE: f64 = 1e6;
+
+/// sin(x + quarters · π / 2)
+#[inline(always)]
+pub fn sine(x: f64, quarters: u64) -> f64 {
+    /// (-1)ⁱ / (2 i + first)!
+    const fn series(first: usize) -> [f64; 10] {
+        let (mut terms, mut i) = ([1.0; 10], 1);
+        while i < 10 {
+            terms[i] = -terms[i - 1] / ((2 * i + first - 1) * (2 * i + first)) as f64;
+            i += 1;
+        }
+        terms
+    }
+    // π / 2 in three parts. The first is short enough that its product with k is exact.
+    const HIGH: f64 = f64::from_bits(FRAC_PI_2.to_bits() >> 22 << 22);
+    const LOW: f64 = 6.123_233_995_736_766e-17;
+    let shifted = x * FRAC_2_PI + ROUNDER;
+    let (k, quadrant) = (shifted - ROUNDER, shifted.to_bits().wrapping_add(quarters));
+    let r = ((x - k * HIGH) - k * (FRAC_PI_2 - HIGH)) - k * LOW;
+    let (odd, even) =
+        (r * polynomial(r * r, &const { series(1) }), polynomial(r * r, &const { series(0) }));
+    let size = if quadrant & 1 == 0 { odd } else { even };
+    if quadrant & 2 == 0 { size } else { -size }
 }
 
 /// 1 / (1 + e⁻ˣ) and its complement, each accurate where it is tiny.

@@ -3,6 +3,7 @@
 pub mod conjugate;
 pub mod coordinate;
 pub mod interior;
+pub mod least_squares;
 pub mod smo;
 pub mod smooth;
 

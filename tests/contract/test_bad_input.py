@@ -15,6 +15,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold
 from sklearn.utils import get_tags
+from subjects import new
 
 
 def spoilt(array, value, at=7):
@@ -64,7 +65,7 @@ CASES = {
 
 @pytest.mark.parametrize("message", CASES)
 def test_a_bad_fit_is_refused_and_the_model_stays(subject, message):
-    if re.search(r"\by\b", message) and not get_tags(subject.kind()).target_tags.required:
+    if re.search(r"\by\b", message) and not get_tags(new(subject.kind)).target_tags.required:
         pytest.skip("it does not read y")
     if "weight" in message and not subject.takes_weights:
         pytest.skip("it takes no weights")
@@ -117,7 +118,10 @@ def test_extreme_values_give_finite_predictions(subject, data, shape):
             warnings.simplefilter("ignore", ConvergenceWarning)
             folds = {} if subject.kind.__name__ == "RidgeCV" else {"cv": KFold(2)}
             output = subject.output(
-                subject.make(n_neighbors=2, max_iter=1000, **folds).fit(X, y, **options), X
+                subject.make(
+                    model="a + b * x0", p0=None, n_neighbors=2, max_iter=1000, **folds
+                ).fit(X, y, **options),
+                X,
             )
     except ValueError as error:
         if not re.search("no better than a guess|Rescale|overflows", str(error)):

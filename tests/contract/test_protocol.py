@@ -3,15 +3,13 @@
 import ironfit
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-
-PUBLIC = [getattr(ironfit, name) for name in ironfit.__all__]
+from subjects import ESTIMATORS, PUBLIC, new
 
 
 def expected_failures(estimator):
@@ -38,7 +36,7 @@ def expected_failures(estimator):
 
 
 @parametrize_with_checks(
-    [it() for it in PUBLIC if isinstance(it, type) and issubclass(it, BaseEstimator)],
+    list(map(new, ESTIMATORS)),
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_checks(estimator, check):
@@ -57,7 +55,7 @@ def test_an_unknown_parameter_is_refused(subject):
 
 def test_every_parameter_is_checked(subject):
     X, y = subject.numbers(40)
-    for name in subject.kind().get_params():
+    for name in new(subject.kind).get_params():
         with pytest.raises((ValueError, TypeError), match=name):
             subject.make(**{name: "nonsense"}).fit(X, y)
 

@@ -4,9 +4,11 @@ import json
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from subjects import new
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
 RANDOM = {"subsample": 0.7, "max_features": 0.6}
@@ -18,7 +20,9 @@ def program(subject, body):
         import numpy as np, ironfit
         X = np.random.default_rng(0).standard_normal((20_000, 8))
         y = (X[:, 0] * X[:, 1] > 0) + 1 * (X[:, 2] > 1)
-        model = ironfit.{subject.kind.__name__}()
+        import sys; sys.path.append({str(Path(__file__).parents[1])!r})
+        from subjects import new
+        model = new(ironfit.{subject.kind.__name__})
         if not {subject.is_tree}:
             y = np.digitize(X[:, 0] + X[:, 1] * X[:, 2], [0, 1])
         if hasattr(model, "random_state"):
@@ -140,6 +144,9 @@ def test_ctrl_c_stops_any_other_fit(subject, run_python):
             endless = endless[:, :3_000]
         if hasattr(model, "kernel") or hasattr(model, "kneighbors"):
             endless, labels = np.random.default_rng(0).random((500_000, 40)), labels[:500_000]
+        if isinstance(model, ironfit.NonlinearRegressor):
+            endless, labels = np.linspace(0, 1, 10**6)[:, None], labels[:10**6]
+            model.set_params(model="+".join("sin(a%d * x + %d)" % (at, at) for at in range(150)))
         if hasattr(model, "n_components"):
             model.set_params(n_components=3_000)
         signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -155,7 +162,7 @@ def test_ctrl_c_stops_any_other_fit(subject, run_python):
     assert run_python(program(subject, body)) == "True"
 
 
-@pytest.mark.only(of=lambda subject: "verbose" in subject.kind().get_params())
+@pytest.mark.only(of=lambda subject: "verbose" in new(subject.kind).get_params())
 def test_only_verbose_shows_a_progress_bar(subject, capfd):
     X, y = subject.numbers()
     subject.make().fit(X, y)

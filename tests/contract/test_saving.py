@@ -9,6 +9,7 @@ import skops.io
 from numpy.testing import assert_array_equal, assert_equal
 from sklearn import preprocessing
 from sklearn.pipeline import make_pipeline
+from subjects import new
 
 
 def through_file(model, path):
@@ -42,6 +43,8 @@ def test_a_model_comes_back_whole(subject, route, tmp_path):
             assert_array_equal(
                 *([it.predict(X) for it in each.estimators_] for each in (restored, model))
             )
+        elif name == "result_":
+            assert repr(restored.result_) == repr(model.result_)
         elif name == "sparse_coef_":
             assert_equal(restored.sparse_coef_.toarray()[0], model.coef_)
         elif name.endswith("_") and not name.startswith("_") and hasattr(model, name):
@@ -66,4 +69,4 @@ def test_nested_pipelines_are_saved(subject, scaler, tmp_path):
 def test_a_pickle_from_a_newer_format_is_refused(subject):
     state = subject.make().fit(*subject.numbers()).__getstate__()
     with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
-        subject.kind().__setstate__(state | {"format": 99})
+        new(subject.kind).__setstate__(state | {"format": 99})

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.class_weight import compute_sample_weight
+from subjects import new
 
 
 def penalty_in_units(subject, column_unit, target_unit):
@@ -30,6 +31,10 @@ def test_units_of_columns(subject, scale, shift):
         found, expected = subject.fit_output(X * scale + shift, y), subject.fit_output(X, y)
         # A mean near 1.7e9 is rounded to 2e-7, and the columns' deviation is 30.
         assert_allclose(found, expected, rtol=1e-9, atol=0 if subject.is_tree else 1e-8)
+    elif subject.kind is ironfit.NonlinearRegressor and 1e-140 < scale < 1e140:
+        assert_allclose(
+            subject.fit_output(X * scale + shift, y), subject.fit_output(X, y), atol=1e-5
+        )
     elif not 1e-140 < scale < 1e140:
         with pytest.raises(ValueError, match=r"Column 0 .* Rescale"):
             subject.make().fit(X * scale, y)
@@ -74,6 +79,12 @@ def test_units_of_the_target(subject, scale, shift):
 def test_close_times_stay_apart(subject, times):
     X, y = np.repeat(times, 30)[:, None], np.repeat([0, 0, 0, 1, 1, 1], 30)
     model = subject.make(alpha=1e-3) if not subject.is_tree else subject.make()
+    if subject.kind is ironfit.NonlinearRegressor:
+        if times.dtype.kind in "iu":
+            with pytest.raises(ValueError, match="Subtract"):
+                model.fit(X, y)
+            return
+        model = subject.kind("a + b * x")
     if times.dtype.kind == "M" and not subject.takes_tables:
         model = make_pipeline(ironfit.TableEncoder(), model)
     model.fit(X, y)
@@ -99,7 +110,7 @@ def test_integer_weights_equal_repeated_and_dropped_rows(subject, n_rows):
     )
 
     def folds(rows):
-        is_searched = "cv" in subject.kind().get_params() and subject.kind is not ironfit.RidgeCV
+        is_searched = "cv" in new(subject.kind).get_params() and subject.kind is not ironfit.RidgeCV
         return {"cv": PredefinedSplit(rows % 3)} if is_searched else {}
 
     weighted = subject.make(**params, **folds(np.arange(n_rows))).fit(X, y, sample_weight=weights)

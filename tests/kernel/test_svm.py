@@ -178,7 +178,7 @@ def test_one_hot_columns_match_libsvm_and_a_lone_row_matches_its_batch(kernel, n
     codes = random.integers(0, 12, (1_500, 5))
     X = np.eye(12)[codes].reshape(len(codes), -1)
     y = (codes[:, 0] + random.integers(0, 3, len(codes))) % n_classes
-    settings = {"kernel": kernel, "tol": 1e-7, "C": 0.1}
+    settings = {"kernel": kernel, "tol": 1e-7, "C": 0.1, "decision_function_shape": "ovo"}
     model = SVC(**settings).fit(X, y)
     found = model.decision_function(X[:50])
     expected = svm.SVC(**settings).fit(X, y).decision_function(X[:50])

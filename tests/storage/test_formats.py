@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from ironfit._base import FORMAT_VERSION
-from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
+from subjects import ESTIMATORS, new
 
 FORMATS = Path(__file__).with_name("formats")
-PUBLIC = [getattr(ironfit, name) for name in ironfit.__all__]
-ESTIMATORS = [it for it in PUBLIC if isinstance(it, type) and issubclass(it, BaseEstimator)]
 ROW = np.arange(60)
 X = pd.DataFrame(
     {
@@ -66,9 +64,9 @@ if __name__ == "__main__":
         path = FORMATS / str(FORMAT_VERSION) / f"{kind.__name__}.json"
         if not path.exists():
             small = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
-            model = kind(
-                **{name: it for name, it in small.items() if name in kind().get_params()}
-            ).fit(rows(kind()), Y)
+            model = new(
+                kind, **{name: it for name, it in small.items() if name in new(kind).get_params()}
+            ).fit(rows(new(kind)), Y)
             path.parent.mkdir(parents=True, exist_ok=True)
             ironfit.save(model, path.with_suffix(".ironfit"))
             path.with_suffix(".pickle").write_bytes(pickle.dumps(model))

@@ -3,7 +3,15 @@
 from .samples import ClassedRows, Samples, hold_out, weighted_samples
 from .schema import Schema, Table, read_numeric
 from .sources import Source, open_source
-from .targets import has_target_axis, read_labels, read_numbers, read_outputs, read_weights
+from .targets import (
+    has_target_axis,
+    read_floats,
+    read_labels,
+    read_numbers,
+    read_outputs,
+    read_weights,
+    too_large,
+)
 
 __all__ = [
     "ClassedRows",
@@ -14,10 +22,12 @@ __all__ = [
     "has_target_axis",
     "hold_out",
     "open_source",
+    "read_floats",
     "read_labels",
     "read_numbers",
     "read_numeric",
     "read_outputs",
     "read_weights",
+    "too_large",
     "weighted_samples",
 ]

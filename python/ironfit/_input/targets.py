@@ -13,7 +13,7 @@ from .._messages import warn
 from .._params import ParameterError, real
 from .._types import Array, Floats
 from .columns import Column, Numbers, from_narwhals, from_numpy, from_pandas
-from .fields import PLAIN
+from .fields import PLAIN, has_large_integers
 from .scalars import classify
 from .sources import as_array, is_pandas, open_source
 
@@ -68,12 +68,48 @@ def _reject_missing(missing: Array, argument: str) -> None:
         )
 
 
-def read_numbers(values: Any, n_rows: int, argument: str = "y") -> Floats:
-    column = _read_column(values, n_rows, argument)
+def _as_floats(column: Column, argument: str) -> Floats:
     try:
-        numbers = np.ascontiguousarray(PLAIN.encode(column, None), np.float64)
+        return np.ascontiguousarray(PLAIN.encode(column, None), np.float64)
     except (TypeError, OverflowError) as error:
         raise ValueError(f"Input {argument}: {error}") from error
+
+
+def too_large(what: str) -> ValueError:
+    return ValueError(
+        f"{what} holds integers too large for float64 to keep apart. Subtract an origin from them."
+    )
+
+
+def _as_exact_floats(column: Column, argument: str) -> Floats:
+    if isinstance(column, Numbers) and has_large_integers(column.values):
+        raise too_large(argument)
+    return _as_floats(column, argument)
+
+
+def read_floats(values: Any, argument: str) -> Floats:
+    """Numbers in any container and of any shape, with NaN for those that are missing."""
+    if type(values) is np.ndarray and values.dtype.kind == "f":
+        return values.astype(np.float64, order="C", copy=False)
+    if hasattr(values, "columns"):
+        source = open_source(values, argument)
+        if not isinstance(values := source.matrix(), np.ndarray):
+            return np.column_stack(
+                [_as_exact_floats(source.read(it), argument) for it in source.columns()]
+            )
+    if scipy.sparse.issparse(values):
+        raise ValueError(f"{argument} is sparse. Pass a dense array.")
+    if not hasattr(values, "shape") and not hasattr(values, "chunks"):
+        values = as_array(values, argument)
+    shape = values.shape if hasattr(values, "shape") else (len(values),)
+    flat = values if len(shape) == 1 else as_array(values, argument).ravel()
+    if not len(flat):
+        return np.zeros(shape)
+    return _as_exact_floats(_read_column(flat, len(flat), argument), argument).reshape(shape)
+
+
+def read_numbers(values: Any, n_rows: int, argument: str = "y") -> Floats:
+    numbers = _as_floats(_read_column(values, n_rows, argument), argument)
     if not max(numbers.max(), -numbers.min()) <= LARGEST_VALUE:
         _reject_missing(np.isnan(numbers), argument)
         raise ValueError(f"Input {argument} contains infinity or a value beyond {LARGEST_VALUE:g}.")

@@ -116,10 +116,10 @@ class Summary:
         )
 
 
-def critical_value(level: float, df: float | None) -> float:
+def critical_value(level: float, df: Any) -> Any:
     """How many standard errors a two-sided interval reaches. Without `df` it is the normal's."""
     share = (1 + level) / 2
-    return float(special.ndtri(share) if df is None else special.stdtrit(df, share))
+    return special.ndtri(share) if df is None else special.stdtrit(df, share)
 
 
 def term_names(schema: Schema, given: Any, has_intercept: bool) -> list[str]:

@@ -68,7 +68,7 @@ class Encoder:
             raise _refusal(model, where)
         if isinstance(model, Estimator):
             state = model.__getstate__()
-            for name in model._training_callables:
+            for name in model._unsaved_callables():
                 if callable(state["attributes"][name]):
                     state["attributes"][name] = DROPPED
         else:
