@@ -15,8 +15,8 @@ $(VENV)/%.installed: pyproject.toml
 build: $(VENV)/build.installed
 	env -u CONDA_PREFIX VIRTUAL_ENV="$(CURDIR)/$(VENV)" $(BIN)/maturin develop --release --locked --quiet > /dev/null
 
-demo: build
-	$(BIN)/python examples/demo.py
+demo: build $(VENV)/demo.installed
+	$(BIN)/python examples/demo.py "$(DATA)" "$(or $(TARGET),target)"
 
 test: build $(VENV)/test.installed
 	for level in baseline avx2 best; do IRONFIT_SIMD=$$level cargo test --locked --lib --quiet || exit 1; done

@@ -29,7 +29,12 @@ class Subject:
         methods = ("predict_proba", "decision_function", "predict", "transform", "kneighbors")
         self.method = next(name for name in methods if hasattr(new(kind), name))
         self.classifies, self.regresses = is_classifier(new(kind)), is_regressor(new(kind))
-        self.takes_tables = get_tags(new(kind)).input_tags.allow_nan
+        self.is_wrapper = issubclass(kind, ironfit._wrapper.Wrapper)
+        #: Its member's penalty depends on units, and is tested on that member.
+        self.wraps_a_penalty = self.is_wrapper and self.classifies
+        self.takes_tables = (
+            get_tags(new(kind)).input_tags.allow_nan and kind is not ironfit.KNNImputer
+        )
         #: Trees compare values, so they alone are exact in any units and on any processor.
         self.is_tree = self.takes_tables and hasattr(kind, "predict")
 
@@ -37,7 +42,7 @@ class Subject:
         """A quick, seeded instance. Parameters that the estimator lacks are left out."""
         tree = ironfit.DecisionTreeClassifier if self.classifies else ironfit.DecisionTreeRegressor
         params = {"random_state": 0, "n_estimators": 10, "estimator": tree(max_depth=4)} | params
-        known = new(self.kind).get_params()
+        known = new(self.kind).get_params(deep=False).keys() - ["estimator"] * self.is_wrapper
         if self.kind is ironfit.SVR:
             params = {"C": 100, "tol": 1e-9} | params
         elif self.kind is ironfit.NonlinearRegressor:

@@ -23,6 +23,7 @@ LIBRARIES = (
     "skglm",
     "faiss",
     "pykdtree",
+    "imblearn",
     "scipy",
     "numpy",
     "pandas",

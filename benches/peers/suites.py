@@ -1,6 +1,7 @@
 """Every race, by the section of docs/performance.md that it belongs to."""
 
 import curve_races
+import evaluation_races
 import kernel_races
 import linear_races
 import tree_races
@@ -10,5 +11,6 @@ SUITES = {
     "linear": linear_races.RACES,
     "kernels": kernel_races.RACES,
     "curves": curve_races.RACES,
+    "evaluation": evaluation_races.RACES,
 }
 RACES = [race for races in SUITES.values() for race in races]

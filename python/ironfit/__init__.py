@@ -9,7 +9,18 @@ from ._ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from ._evaluation import Evaluation, evaluate
+from ._evaluation import (
+    BiasVariance,
+    Bootstrap,
+    Comparison,
+    ConformalRegressor,
+    Evaluation,
+    StackingClassifier,
+    StackingRegressor,
+    bias_variance,
+    compare,
+    evaluate,
+)
 from ._kernel import SVC, SVR, KernelLogisticRegression
 from ._linear import (
     ElasticNet,
@@ -39,15 +50,21 @@ from ._nonlinear import (
     curve_fit_many,
     least_squares,
 )
-from ._prepare import TableEncoder
+from ._prepare import SMOTE, Balanced, KNNImputer, TableEncoder
 from ._storage import load, save
 from ._tree import DecisionTreeClassifier, DecisionTreeRegressor, export_graphviz, export_text
 
 __all__ = [
+    "SMOTE",
     "SVC",
     "SVR",
     "AdaBoostClassifier",
     "AdaBoostRegressor",
+    "Balanced",
+    "BiasVariance",
+    "Bootstrap",
+    "Comparison",
+    "ConformalRegressor",
     "CurveFit",
     "CurveFits",
     "DecisionTreeClassifier",
@@ -57,6 +74,7 @@ __all__ = [
     "Evaluation",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
+    "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "KernelLogisticRegression",
@@ -76,8 +94,12 @@ __all__ = [
     "RandomizedLasso",
     "Ridge",
     "RidgeCV",
+    "StackingClassifier",
+    "StackingRegressor",
     "Summary",
     "TableEncoder",
+    "bias_variance",
+    "compare",
     "curve_fit",
     "curve_fit_many",
     "enet_path",

@@ -62,6 +62,26 @@ class Estimator(BaseEstimator, Generic[Model]):
         """Keep the arguments of `__init__`, unchanged, as scikit-learn asks."""
         self.__dict__.update({name: it for name, it in arguments.items() if name != "self"})
 
+    def _learners(self) -> list[Any]:
+        """The models among its parameters."""
+        return [it for it in vars(self).values() if hasattr(it, "fit")]
+
+    def _input_names(self, given: Any) -> list[str]:
+        """The columns' names, for a transformer that is asked for those of its outputs."""
+        schema = self._fitted.schema
+        if given is None:
+            return [
+                it if isinstance(it, str) else f"x{it}"
+                for it in map(schema.name, range(len(schema.fields)))
+            ]
+        if schema.has_text_names and list(given) != schema.names:
+            raise ValueError("input_features is not equal to feature_names_in_.")
+        if len(given) != len(schema.fields):
+            raise ValueError(
+                f"input_features should have length equal to the {len(schema.fields)} features."
+            )
+        return list(given)
+
     def _unsaved_callables(self) -> tuple[str, ...]:
         return self._training_callables
 

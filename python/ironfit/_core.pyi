@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any, TypeAlias, final
+from typing import Any, TypeAlias, TypeVar, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +24,11 @@ __all__ = [
     "SIMD_LEVEL",
     "AdaBoostModel",
     "BoostedModel",
+    "Crew",
     "EncoderModel",
     "Expression",
     "ForestModel",
+    "ImputerModel",
     "KernelModel",
     "LinearModel",
     "NeighborsModel",
@@ -36,6 +38,8 @@ __all__ = [
     "dense_rows",
     "descend_logistic",
     "differentiate",
+    "extend_by_blends",
+    "find_gaps",
     "fit_boosting",
     "fit_forest",
     "fit_kernel_logistic",
@@ -203,7 +207,7 @@ def fit_least_squares(
     earlier: LinearModel | None,
 ) -> tuple[LinearModel, str, int | None, list[float], _Ending]: ...
 def leave_one_out(
-    samples: Samples, run: Run, alphas: list[float], keeps: bool
+    samples: Samples, run: Run, alphas: list[float], wanted: str
 ) -> tuple[Floats, Floats]: ...
 def fit_quantile(
     samples: Samples, run: Run, level: float, alpha: float
@@ -379,3 +383,36 @@ class Expression:
         n_jobs: int | None,
     ) -> Floats: ...
     def agrees(self, columns: list[Floats], parameters: Floats, expected: Floats) -> bool: ...
+
+def find_gaps(table: Table, n_jobs: int | None) -> Array: ...
+def extend_by_blends(
+    rows: Array, blends: tuple[Array, Array, Floats], n_jobs: int | None
+) -> Array: ...
+
+@final
+class ImputerModel:
+    def __new__(cls, table: Table, n_jobs: int | None) -> ImputerModel: ...
+    @staticmethod
+    def from_bytes(data: bytes) -> ImputerModel: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def levels(self) -> list[int]: ...
+    @property
+    def n_responses(self) -> int: ...
+    @property
+    def gap_shares(self) -> list[float]: ...
+    def transform(
+        self, table: Table, count: int, by_distance: bool, n_jobs: int | None
+    ) -> Floats: ...
+
+_Result = TypeVar("_Result")
+
+@final
+class Crew:
+    def __new__(cls, n_jobs: int | None) -> Crew: ...
+    @property
+    def threads(self) -> int: ...
+    @property
+    def is_cancelled(self) -> bool: ...
+    def cancel(self) -> None: ...
+    def run(self, task: Callable[[], _Result], threads: int) -> _Result: ...

@@ -7,17 +7,19 @@ use numpy::{Element, IntoPyArray, PyArray, PyArray1, PyArray2};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 
+use super::crew::Post;
 use super::table::{SamplesArgument, TableArgument};
 use crate::data::samples::Samples;
 use crate::data::table::Table;
 use crate::error::{Error, Result};
 use crate::optim::{Limits, Outcome};
-use crate::runtime::{Context, Observer, thread_budget};
+use crate::runtime::{Context, Observer};
 
 struct PythonObserver<'a> {
     progress: Option<&'a Py<PyAny>>,
     /// The exception that cancelled the call.
     raised: OnceLock<PyErr>,
+    post: Post,
 }
 
 impl PythonObserver<'_> {
@@ -30,7 +32,7 @@ impl PythonObserver<'_> {
 
 impl Observer for PythonObserver<'_> {
     fn poll(&self) -> bool {
-        self.attempt(|py| py.check_signals())
+        !self.post.is_cancelled() && self.attempt(|py| py.check_signals())
     }
 
     fn progress(&self, done: usize, total: usize) -> bool {
@@ -46,8 +48,12 @@ pub fn run<T: Send>(
     progress: Option<&Py<PyAny>>,
     work: impl FnOnce(&Context) -> Result<T> + Send,
 ) -> Result<T> {
-    let observer = PythonObserver { progress, raised: OnceLock::new() };
-    let outcome = py.detach(|| work(&Context::new(thread_budget(n_jobs)).observed_by(&observer)));
+    let observer = PythonObserver { progress, raised: OnceLock::new(), post: Post::current() };
+    if observer.post.is_cancelled() {
+        return Err(Error::Cancelled);
+    }
+    let outcome =
+        py.detach(|| work(&Context::new(observer.post.threads(n_jobs)).observed_by(&observer)));
     observer.raised.into_inner().map_or(outcome, |error| Err(error.into()))
 }
 

@@ -3,12 +3,14 @@
 mod adaboost;
 mod boosting;
 mod call;
+mod crew;
 mod encoder;
 mod forest;
 mod kernel;
 mod linear;
 mod neighbors;
 mod nonlinear;
+mod prepare;
 mod table;
 
 use pyo3::prelude::*;
@@ -27,6 +29,10 @@ fn core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<encoder::EncoderModel>()?;
     module.add_class::<kernel::KernelModel>()?;
     module.add_class::<neighbors::NeighborsModel>()?;
+    module.add_class::<crew::Crew>()?;
+    module.add_class::<prepare::ImputerModel>()?;
+    module.add_function(wrap_pyfunction!(prepare::extend_by_blends, module)?)?;
+    module.add_function(wrap_pyfunction!(table::find_gaps, module)?)?;
     module.add_class::<nonlinear::Expression>()?;
     module.add_function(wrap_pyfunction!(nonlinear::minimise_residuals, module)?)?;
     module.add_function(wrap_pyfunction!(nonlinear::differentiate, module)?)?;

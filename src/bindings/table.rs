@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
 use super::call::{Matrix, predict};
-use crate::data::points::Points;
+use crate::data::points::{Points, rows_with_gaps};
 use crate::data::samples::Samples;
 use crate::data::table::{Rows, Sparse, Table, Values};
 use crate::error::Error;
@@ -132,5 +132,19 @@ pub fn dense_rows<'py>(
         }
         let shape = (table.n_rows(), table.n_columns());
         Ok(Array2::from_shape_vec(shape, points.into_values()).expect("the length matches"))
+    })
+}
+
+/// Which values of the table are missing.
+#[pyfunction]
+pub fn find_gaps<'py>(
+    py: Python<'py>,
+    table: TableArgument,
+    n_jobs: Option<i64>,
+) -> Matrix<'py, bool> {
+    predict(py, &table, n_jobs, |context, table| {
+        let gaps = rows_with_gaps(context, table)?.into_iter().map(f64::is_nan).collect();
+        Ok(Array2::from_shape_vec((table.n_rows(), table.n_columns()), gaps)
+            .expect("the length matches"))
     })
 }

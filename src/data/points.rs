@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::design::Matrix;
 use super::table::{Number, Rows, Selection, Table, Values, with_view};
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::math::simd::vectorized;
 use crate::math::vector::dot;
 use crate::runtime::{Context, reserve_memory, zeroed};
@@ -75,6 +75,31 @@ fn copy_rows(table: &Table, rows: &Rows, out: &mut [f64]) {
     }
 }
 
+fn copy_all(context: &Context, table: &Table, rows: &Rows) -> Result<Vec<f64>> {
+    let (count, width) = (rows.count(), table.n_columns());
+    reserve_memory(24.0 * count as f64 * width as f64, || {
+        format!("Holding {count} rows of {width} columns")
+    })?;
+    let (mut values, step) = (zeroed(count * width), (16_384 / width).max(64));
+    context.map(values.chunks_mut(step * width).enumerate(), count * width, |(block, out)| {
+        copy_rows(table, &rows.slice(block * step..block * step + out.len() / width), out);
+        Ok(())
+    })?;
+    Ok(values)
+}
+
+/// A table by row, with NaN where a value is missing.
+pub fn rows_with_gaps(context: &Context, table: &Table) -> Result<Vec<f64>> {
+    let values = copy_all(context, table, &Rows::Range(0..table.n_rows()))?;
+    let Some(place) = values.iter().position(|it| it.abs() > 1e140) else { return Ok(values) };
+    let column = place % table.n_columns();
+    Err(if values[place].is_infinite() {
+        Error::Infinite { column }
+    } else {
+        Error::Column { column, reason: "holds a value beyond 1e140. Rescale it." }
+    })
+}
+
 impl Points {
     fn new(n_columns: usize, values: Vec<f64>, entries: Option<Entries>) -> Self {
         Self { n_columns, values, entries, squares: OnceLock::new(), thinned: OnceLock::new() }
@@ -109,23 +134,7 @@ impl Points {
             }
             Self::new(width, values, Some((starts, columns)))
         } else {
-            reserve_memory(24.0 * count as f64 * width as f64, || {
-                format!("Holding {count} rows of {width} columns")
-            })?;
-            let (mut values, step) = (zeroed(count * width), (16_384 / width).max(64));
-            context.map(
-                values.chunks_mut(step * width).enumerate(),
-                count * width,
-                |(block, out)| {
-                    copy_rows(
-                        table,
-                        &rows.slice(block * step..block * step + out.len() / width),
-                        out,
-                    );
-                    Ok(())
-                },
-            )?;
-            Self::new(width, values, None)
+            Self::new(width, copy_all(context, table, rows)?, None)
         };
         if !points.are_usable() {
             Matrix::plain(table).inspect(rows, (0..width).collect(), false)?;

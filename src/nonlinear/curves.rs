@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use fearless_simd::{f64x8, prelude::*};
 use ndarray::{Array3, ArrayView2};
 
 use super::estimate::Estimate;
@@ -9,8 +10,8 @@ use super::program::{Machine, Program};
 use crate::error::{Result, ensure};
 use crate::loss::Loss;
 use crate::math::simd::vectorized;
-use crate::math::vector::{Aligned, dot_with, padded};
-use crate::optim::least_squares::{BLOCK, Linearised, Reason, Residuals, Settings};
+use crate::math::vector::{Aligned, LANES, dot, padded};
+use crate::optim::least_squares::{BLOCK, Linearised, Reason, Residuals, Settings, cost_of};
 use crate::runtime::{Context, reserve_memory, zeroed};
 
 /// Each matrix has a contiguous row for each curve, or one row that all share.
@@ -47,48 +48,73 @@ struct Workspace<'a> {
     machine: Machine<'a>,
     /// The weighted derivatives and residuals of a block.
     block: Aligned,
+    /// A block's factors, which are zero for absent points, and then its weighted targets.
+    observed: Aligned,
+    /// Which points those are, how many of them are present, and their targets' sum of squares.
+    loaded: (Range<usize>, usize, f64),
 }
 
 impl<'a> Workspace<'a> {
     fn new(program: &'a Program, n_points: usize) -> Self {
         let machine = Machine::new(&program.derivatives, n_points);
-        Self { block: Aligned::zeros(machine.width * (program.n_parameters + 1)), machine }
+        let (block, observed) = (
+            Aligned::zeros(machine.width * (program.n_parameters + 1)),
+            Aligned::zeros(2 * machine.width),
+        );
+        Self { machine, block, observed, loaded: (0..0, 0, 0.0) }
+    }
+
+    fn load(&mut self, points: Points, own: Range<usize>) {
+        let ((factors, targets), mut count) = (self.observed.split_at_mut(self.machine.width), 0);
+        let given = points.factors.map_or(&[1.0; BLOCK][..], |it| &it[own.clone()]);
+        vectorized!(_ => {
+            let outs = factors.iter_mut().zip(targets.iter_mut());
+            for ((factor, target), (&given, &y)) in outs.zip(given.iter().zip(&points.targets[own.clone()])) {
+                (*factor, *target) = if y.is_nan() { (0.0, 0.0) } else { (given, given * y) };
+                count += usize::from(!y.is_nan());
+            }
+        });
+        factors[own.len()..].fill(0.0);
+        targets[own.len()..].fill(0.0);
+        self.loaded = (own, count, dot(targets, targets));
     }
 
     fn linearise(
         &mut self,
         context: &Context,
         points: Points,
-        (loss, x): (Loss, &[f64]),
+        (loss, x, bar): (Loss, &[f64], f64),
         rows: Range<usize>,
     ) -> Result<Linearised> {
         let (mut sums, width) = (Linearised::new(x.len()), self.machine.width);
-        let (mut factors, mut targets) = ([0.0; BLOCK], [0.0; BLOCK]);
         self.machine.set(x);
         for (block, start) in rows.clone().step_by(width).enumerate() {
             if block % 32 == 31 {
                 context.check()?;
             }
             let own = start..rows.end.min(start + width);
-            let (height, mut count) = (padded(own.len()), 0);
+            let (height, size) = (padded(own.len()), x.len());
             self.machine.run(points.columns, own.clone());
+            if self.loaded.0 != own {
+                self.load(points, own.clone());
+            }
+            let (factors, targets) = self.observed.split_at(width);
             vectorized!(simd => {
-                let given = points.factors.map_or(&[1.0; BLOCK][..], |it| &it[own.clone()]);
-                let outs = factors.iter_mut().zip(&mut targets);
-                for ((factor, target), (&given, &y)) in outs.zip(given.iter().zip(&points.targets[own.clone()])) {
-                    (*factor, *target) = if y.is_nan() { (0.0, 0.0) } else { (given, given * y) };
-                    count += usize::from(!y.is_nan());
-                }
-                factors[own.len()..height].fill(0.0);
-                targets[own.len()..height].fill(0.0);
-                sums.squared_targets += dot_with(simd, &targets[..height], &targets);
-                for (out, values) in self.block.chunks_exact_mut(width).zip(self.machine.outputs()) {
-                    for ((out, value), &factor) in out.iter_mut().zip(values).zip(&factors[..height]) {
-                        *out = if factor == 0.0 { 0.0 } else { factor * value };
+                let (zero, load) = (f64x8::splat(simd, 0.0), |it: &[f64]| f64x8::from_slice(simd, it));
+                for (at, (out, values)) in self.block.chunks_exact_mut(width).zip(self.machine.outputs()).enumerate() {
+                    let observed = factors[..height].chunks_exact(LANES).zip(targets.chunks_exact(LANES));
+                    for ((out, values), (factors, targets)) in out.chunks_exact_mut(LANES).zip(values.chunks_exact(LANES)).zip(observed) {
+                        let weighted = load(factors).simd_eq(zero).select(zero, load(factors) * load(values));
+                        (if at == size { weighted - load(targets) } else { weighted }).store_slice(out);
                     }
                 }
-                self.block[x.len() * width..].iter_mut().zip(&targets[..height]).for_each(|(out, it)| *out -= it);
             });
+            let (_, count, squares) = self.loaded;
+            sums.squared_targets += squares;
+            if bar == f64::NEG_INFINITY {
+                sums.cost += cost_of(loss, &self.block[size * width..][..height]);
+                continue;
+            }
             sums.add(context, loss, &mut self.block, (own.len(), count))?;
         }
         Ok(sums)
@@ -109,14 +135,20 @@ impl Program {
 }
 
 impl Residuals for Curve<'_, '_> {
-    /// Most steps are taken, so derivatives are computed along with every cost.
-    fn evaluate(&mut self, context: &Context, loss: Loss, x: &[f64], _: f64) -> Result<Linearised> {
+    /// Most steps are taken, so derivatives are computed along with every cost that could pass.
+    fn evaluate(
+        &mut self,
+        context: &Context,
+        loss: Loss,
+        x: &[f64],
+        bar: f64,
+    ) -> Result<Linearised> {
         let (program, points, n_points) = (self.program, self.points, self.points.targets.len());
         if n_points <= 16 * BLOCK {
-            return self.workspace.linearise(context, points, (loss, x), 0..n_points);
+            return self.workspace.linearise(context, points, (loss, x, bar), 0..n_points);
         }
         Linearised::over(context, (n_points, program.point_cost()), |rows| {
-            Workspace::new(program, n_points).linearise(context, points, (loss, x), rows)
+            Workspace::new(program, n_points).linearise(context, points, (loss, x, bar), rows)
         })
     }
 }
@@ -177,6 +209,7 @@ impl<'a> Curves<'a> {
                     {
                         return Ok(Estimate::failed(size, Reason::TooFewRows));
                     }
+                    workspace.loaded.0 = 0..0;
                     let mut estimate = Estimate::new(
                         context,
                         &mut Curve { program, points, workspace },

@@ -131,7 +131,11 @@ impl Graph {
                 let lower = self.binary(Power, a, less);
                 self.binary(Chain, b, lower)
             }
-            (Power, 1) => self.binary(Chain, own, c),
+            (Power, 1) => {
+                // Powers of zero have no slope, though its logarithm is infinite.
+                let log = self.simplified(Where, [a, c, a]);
+                self.binary(Chain, own, log)
+            }
             (Where, 1 | 2) => {
                 let zero = self.number(0.0);
                 self.simplified(Where, if operand == 1 { [a, one, zero] } else { [a, zero, one] })

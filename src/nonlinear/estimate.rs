@@ -19,7 +19,7 @@ pub struct Estimate {
     pub undetermined: Vec<bool>,
     /// The residuals' degrees of freedom.
     pub freedom: usize,
-    /// What multiplies that inverse to give the covariance. It is infinite without any freedom.
+    /// What multiplies that inverse to give the covariance. It is infinite if the residuals cannot tell.
     pub dispersion: f64,
 }
 
@@ -76,7 +76,10 @@ impl Estimate {
         let freedom = model.count.saturating_sub((0..size).filter(|&j| triangle.has(j)).count());
         // The asymptotic variance of an M-estimate, E ρ′² / (E ρ″)², which is s² for least squares.
         let curvature = model.curvatures / model.count as f64;
-        let dispersion = if freedom > 0 && curvature > 0.0 {
+        // A fit can pass through a few points, which then say nothing of the noise.
+        let has_inliers =
+            model.curvatures > (0.5 * model.count as f64).min(3.0 * size as f64 + 3.0);
+        let dispersion = if freedom > 0 && has_inliers {
             model.squared_slopes / freedom as f64 / curvature.powi(2)
         } else {
             f64::INFINITY

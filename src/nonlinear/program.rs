@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fearless_simd::{f64x8, prelude::*};
+
 use super::derivative::{COLUMNS, Graph};
 use super::operation::Operation;
 use crate::error::{Result, ensure};
@@ -136,17 +138,19 @@ impl<'a> Machine<'a> {
     }
 
     pub fn set(&mut self, parameters: &[f64]) {
-        for register in 0..self.routine.n_uniform {
-            self.step(register, 1, |node, out| match node {
-                Node::Constant(bits) => out[0] = f64::from_bits(bits),
-                Node::Parameter(j) => out[0] = parameters[j as usize],
-                _ => {}
-            });
-        }
-        vectorized!(_ => for register in &self.routine.spread {
-            let values = &mut self.registers[register * self.width..][..self.width];
-            let first = values[0];
-            values.fill(first);
+        vectorized!(simd => {
+            for register in 0..self.routine.n_uniform {
+                self.step(register, LANES, #[inline(always)] |node, out| match node {
+                    Node::Constant(bits) => out.fill(f64::from_bits(bits)),
+                    Node::Parameter(j) => out.fill(parameters[j as usize]),
+                    _ => {}
+                });
+            }
+            for register in &self.routine.spread {
+                let values = &mut self.registers[register * self.width..][..self.width];
+                let first = f64x8::splat(simd, values[0]);
+                values.chunks_exact_mut(LANES).for_each(|out| first.store_slice(out));
+            }
         });
     }
 

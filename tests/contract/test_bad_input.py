@@ -105,6 +105,7 @@ VALUES = st.sampled_from([0.0, 1.0, -1e300, 1e300, 5e-324, np.nan]) | st.floats(
 NUMBERS = st.sampled_from([0.0, 1.0, -1e130, 1e130, 1e-130]) | st.floats(-1e6, 1e6)
 
 
+@pytest.mark.only(of=lambda subject: not subject.is_wrapper)
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data(), shape=st.tuples(st.integers(2, 40), st.integers(1, 4)))
 def test_extreme_values_give_finite_predictions(subject, data, shape):

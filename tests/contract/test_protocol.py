@@ -55,9 +55,9 @@ def test_an_unknown_parameter_is_refused(subject):
 
 def test_every_parameter_is_checked(subject):
     X, y = subject.numbers(40)
-    for name in new(subject.kind).get_params():
+    for name in new(subject.kind).get_params(deep=False):
         with pytest.raises((ValueError, TypeError), match=name):
-            subject.make(**{name: "nonsense"}).fit(X, y)
+            subject.make().set_params(**{name: "nonsense"}).fit(X, y)
 
 
 @pytest.mark.only(of=lambda subject: hasattr(subject.kind, "predict"))

@@ -81,6 +81,7 @@ def test_concurrent_callers_get_their_own_results(subject):
 @pytest.mark.skipif(
     sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="counts threads in /proc"
 )
+@pytest.mark.only(of=lambda subject: not subject.is_wrapper)
 def test_omp_num_threads_is_read_at_import_and_n_jobs_overrides_it(subject, run_python):
     body = """
         def has_pool():
@@ -133,7 +134,7 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_model_as_it_was(subject, run_python):
 
 
 @posix_only
-@pytest.mark.only(of=lambda subject: not subject.is_tree)
+@pytest.mark.only(of=lambda subject: not subject.is_tree and not subject.is_wrapper)
 def test_ctrl_c_stops_any_other_fit(subject, run_python):
     # One row repeated by its strides takes no memory, and minutes to read.
     body = """
@@ -142,7 +143,7 @@ def test_ctrl_c_stops_any_other_fit(subject, run_python):
         endless, labels = np.broadcast_to(np.arange(2e4), (10**7, 20_000)), np.arange(10**7) % 2
         if isinstance(model, (ironfit.LinearRegression, ironfit.Ridge, ironfit.RidgeCV)):
             endless = endless[:, :3_000]
-        if hasattr(model, "kernel") or hasattr(model, "kneighbors"):
+        if hasattr(model, "kernel") or hasattr(model, "n_neighbors"):
             endless, labels = np.random.default_rng(0).random((500_000, 40)), labels[:500_000]
         if isinstance(model, ironfit.NonlinearRegressor):
             endless, labels = np.linspace(0, 1, 10**6)[:, None], labels[:10**6]
@@ -154,6 +155,8 @@ def test_ctrl_c_stops_any_other_fit(subject, run_python):
         try:
             if hasattr(model, "kneighbors"):
                 type(model)(p=1).fit(endless, labels).kneighbors()
+            elif hasattr(model, "missing_values"):
+                type(model)().fit_transform(np.where(endless < 0.1, np.nan, endless))
             else:
                 model.fit(endless, labels)
         except KeyboardInterrupt:

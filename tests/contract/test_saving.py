@@ -39,7 +39,9 @@ def test_a_model_comes_back_whole(subject, route, tmp_path):
     assert subject.params(restored) == subject.params(model)
     assert_array_equal(subject.output(restored, X), subject.output(model, X))
     for name in dir(model):
-        if name == "estimators_":
+        if name in ("estimator_", "final_estimator_", "named_estimators_"):
+            assert repr(getattr(restored, name, None)) == repr(getattr(model, name, None))
+        elif name == "estimators_":
             assert_array_equal(
                 *([it.predict(X) for it in each.estimators_] for each in (restored, model))
             )

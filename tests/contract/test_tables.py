@@ -84,7 +84,9 @@ def test_columns_are_matched_by_name(subject, n_rows):
 
 @pytest.mark.parametrize("form", ["pandas", "categories", "objects", "polars", "arrow"])
 @pytest.mark.parametrize("name", ["mass [kg]", "colour", "count", "day"])
-@pytest.mark.only(of=lambda subject: not subject.takes_tables)
+@pytest.mark.only(
+    of=lambda subject: not subject.takes_tables and subject.kind.__name__ != "KNNImputer"
+)
 def test_other_estimators_refuse_a_raw_column_with_the_remedy(subject, name, form):
     X, y = subject.raw_table()
     plain = {other: np.arange(len(X)) % 7 for other in X if other != name}

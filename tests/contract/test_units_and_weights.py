@@ -25,13 +25,24 @@ def penalty_in_units(subject, column_unit, target_unit):
 @pytest.mark.parametrize(
     ("scale", "shift"), [(1e-9, 0), (1e12, 0), (1, 1.7e9), (1e-200, 0), (1e200, 0)]
 )
+@pytest.mark.only(of=lambda subject: not subject.wraps_a_penalty)
 def test_units_of_columns(subject, scale, shift):
     X, y = subject.numbers()
     if subject.takes_tables:
         found, expected = subject.fit_output(X * scale + shift, y), subject.fit_output(X, y)
         # A mean near 1.7e9 is rounded to 2e-7, and the columns' deviation is 30.
         assert_allclose(found, expected, rtol=1e-9, atol=0 if subject.is_tree else 1e-8)
-    elif subject.kind is ironfit.NonlinearRegressor and 1e-140 < scale < 1e140:
+    elif subject.kind is ironfit.KNNImputer and 1e-140 < scale < 1e140:
+        X += np.random.default_rng(0).integers(0, 2**16, X.shape) / 2**16
+        X[::7, 1] = np.nan
+        assert_allclose(
+            (subject.fit_output(X * scale + shift, y) - shift) / scale,
+            subject.fit_output(X, y),
+            atol=1e-5,
+        )
+    elif (
+        subject.is_wrapper or subject.kind is ironfit.NonlinearRegressor
+    ) and 1e-140 < scale < 1e140:
         assert_allclose(
             subject.fit_output(X * scale + shift, y), subject.fit_output(X, y), atol=1e-5
         )
@@ -98,7 +109,7 @@ def test_integer_weights_equal_repeated_and_dropped_rows(subject, n_rows):
     X, y = subject.table(n_rows)
     weights = np.random.default_rng(1).integers(0, 5, n_rows)
     if (
-        subject.kind.__name__ in ("AdaBoostRegressor", "Perceptron", "RandomizedLasso")
+        subject.kind.__name__ in ("AdaBoostRegressor", "Balanced", "Perceptron", "RandomizedLasso")
         or subject.is_neighbors
     ):
         # These draw or count rows, so only dropping them can match.
@@ -120,7 +131,7 @@ def test_integer_weights_equal_repeated_and_dropped_rows(subject, n_rows):
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1e12])
-@pytest.mark.only(of=lambda subject: subject.takes_weights)
+@pytest.mark.only(of=lambda subject: subject.takes_weights and not subject.wraps_a_penalty)
 def test_the_unit_of_weights_does_not_matter(subject, scale):
     X, y = subject.numbers()
     weights = np.random.default_rng(1).random(len(y)) + 0.1
@@ -133,7 +144,7 @@ def test_the_unit_of_weights_does_not_matter(subject, scale):
     assert_allclose(subject.output(found, X), expected, rtol=1e-7)
 
 
-@pytest.mark.only(of=lambda subject: subject.classifies)
+@pytest.mark.only(of=lambda subject: "class_weight" in new(subject.kind).get_params())
 def test_class_weights_are_sample_weights(subject):
     X, y = subject.numbers()
     for class_weight in ("balanced", {0: 3, 2: 0.5}):

@@ -1,5 +1,6 @@
 """Many curves at once, against one at a time; and the estimator."""
 
+import math
 import pickle
 
 import ironfit
@@ -74,7 +75,7 @@ TARGET = FRAME["dose"] * decay(FRAME["t"], 2, 0.7)
 
 
 @pytest.mark.parametrize(
-    "model", ["dose * a * exp(-k * t)", lambda X, a, k: X["dose"] * decay(X["t"], a, k)]
+    "model", ["dose * a * exp(-k * t)", lambda X, a, k: X["dose"] * decay(X.t, a, k)]
 )
 def test_the_estimator_is_saved_without_its_function(model, tmp_path):
     regressor = NonlinearRegressor(model, {"a": 1, "k": 1})
@@ -105,3 +106,12 @@ def test_a_damaged_expression_is_refused(damage):
     state["fitted"]["model"] = state["fitted"]["model"].replace(*damage)
     with pytest.raises(ValueError, match="damaged"):
         NonlinearRegressor("").__setstate__(state)
+
+
+def test_a_function_that_raises_for_one_curve_does_not_stop_the_others():
+    Y = decay(X[0], 1, np.array([[2], [-1], [3]]))
+    with pytest.warns(ConvergenceWarning, match="curve 1 .*math domain"):
+        fits = curve_fit_many(lambda x, a, k: decay(x, a, math.sqrt(k) ** 2), X[0], Y)
+    assert fits.success.tolist() == [True, False, True]
+    with pytest.raises(NameError):
+        curve_fit_many(lambda x, a: eval("misspelt"), X[0], Y)

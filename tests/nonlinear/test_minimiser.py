@@ -240,3 +240,18 @@ def test_intervals_and_bands_hold_their_level_also_under_a_robust_loss():
         assert_allclose(
             ((low < decay(2, *truth)) & (decay(2, *truth) < high)).mean(), 0.9, atol=0.05
         )
+
+
+def test_a_scale_far_below_the_residuals_gives_no_false_precision():
+    with pytest.warns(UserWarning, match="f_scale"):
+        fit = curve_fit(decay, T, 1e6 * (decay(T, 3, 1.3, 0.5) + 0.05 * NOISE), loss="huber")
+    assert np.isinf(fit.stderr).all()
+
+
+@pytest.mark.parametrize(
+    ("formula", "start"),
+    [("a * a * x + b", [0, 0]), ("hypot(a * x, b)", [1, 0]), ("a * x ** b", [0, 0])],
+)
+def test_a_start_without_a_slope_is_left(formula, start):
+    y = eval(formula, {"a": 2, "b": 0.5, "x": T, "hypot": np.hypot})
+    assert_allclose(np.abs(curve_fit(formula, T, y, start).x), [2, 0.5])

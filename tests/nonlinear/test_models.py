@@ -288,3 +288,15 @@ def test_threads_do_not_change_the_bits_and_names_stay_text():
     assert_array_equal(one.cov, two.cov)
     assert_allclose(one.cov, scipy.optimize.curve_fit(decay, x, y, one.x)[1], rtol=1e-5)
     assert "<b>" not in one._repr_html_()
+
+
+def test_pandas_objects_keep_their_labels_and_methods():
+    fit = curve_fit(
+        lambda x, a, k, c: decay(x.values, a, k, c),
+        pd.Series(X),
+        Y,
+        pd.Series({"c": 0, "k": 1, "a": 3}),
+        -Y,
+    )
+    assert list(fit.params) == ["c", "k", "a"]
+    assert_allclose(fit.predict(pd.Series(X)), curve_fit(decay, X, Y, sigma=Y).predict(X))

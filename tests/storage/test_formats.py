@@ -28,6 +28,8 @@ NUMBERS = pd.DataFrame({"size": ROW * 37 % 60, "green": ROW % 4 == 1, "day": ROW
 
 
 def rows(model):
+    if isinstance(model, ironfit.KNNImputer):
+        return NUMBERS.assign(size=X["size"])
     return X if get_tags(model).input_tags.allow_nan else NUMBERS
 
 

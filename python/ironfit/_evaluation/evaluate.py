@@ -1,62 +1,182 @@
-"""Cross-validation."""
+"""How well a model does on rows that it has not seen."""
 
-import html
-from dataclasses import dataclass
+import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.model_selection import KFold, StratifiedKFold, check_cv, cross_validate
 from sklearn.pipeline import Pipeline
 
-from .. import _params as check
-from .._base import Classifier
-from .._input import read_labels
-from .._types import Floats
+from .._input import take_rows
+from .._input.targets import encode_labels
+from .._types import Array, Floats
+from .data import Data, kind_of
+from .folds import Fold, Trial, jackknife, score, stacked, training_sample
+from .leave_one_out import leave_each_out
+from .metrics import Metric, is_several, read_metrics
+from .responses import METHODS, Responses
+from .result import Evaluation, Measure
+from .splits import Plan, make_plan
+
+PARAMETERS = """cv : int, "holdout", "loo", "bootstrap", splitter or iterable of splits, default=5
+        A number means shuffled folds. Classes keep their shares, except in leave-one-out.
+    groups : array-like or None, default=None
+        No group is ever on both sides of a split.
+    sample_weight : array-like or None, default=None
+        For the fits and the scores.
+    test_size : float or int, default=0.25
+        For "holdout".
+    random_state : int, generator or None, default=0
+    n_jobs : int or None, default=None
+    verbose : int, default=0"""
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Evaluation:
-    """The result of `evaluate`.
+def _pooled(folds: list[Fold], data: Data, method: str) -> Any:
+    """One response for each tested row: the mean, or the commonest class, of those it got."""
+    values, rows = stacked(folds, method), np.concatenate([fold.test for fold in folds])
+    if values is None:
+        return None
+    counts = np.bincount(rows)
+    if method == "predict" and data.classes is not None and counts.max() > 1:
+        votes = np.zeros((len(counts), len(data.classes)), np.int32)
+        labels, codes = np.unique(values, return_inverse=True)
+        np.add.at(votes, (rows, encode_labels(data.classes, labels, codes, "A prediction")), 1)
+        return data.classes[votes[counts > 0].argmax(axis=1)]
+    if counts.max() == 1 or not (isinstance(values, np.ndarray) and values.dtype.kind == "f"):
+        place = np.empty(len(counts), np.intp)
+        place[rows] = np.arange(len(rows))
+        return take_rows(values, place[counts > 0])
+    sums = np.zeros((len(counts), *values.shape[1:]))
+    np.add.at(sums, rows, values)
+    return (sums[counts > 0].T / counts[counts > 0]).T
 
-    Attributes
-    ----------
-    model : str
-        The name of the model's class.
-    metric : str
-    scores : ndarray
-        The score on each test fold. Higher is better.
-    """
 
-    model: str
-    metric: str
-    scores: Floats
-
-    @property
-    def mean(self) -> float:
-        return float(self.scores.mean())
-
-    @property
-    def std(self) -> float:
-        """The standard deviation of the scores."""
-        return float(self.scores.std())
-
-    def __repr__(self) -> str:
-        folds = np.array2string(
-            self.scores,
-            threshold=10,
-            separator=", ",
-            formatter={"all": "{:#.4g}".format},
-            max_line_width=200,
+def _score_left_out(trial: Trial, n_jobs: Any, verbose: Any) -> tuple[list[Fold], Fold]:
+    """The folds, and one that has the scores of their pooled responses."""
+    data, metrics, rows, start = (
+        trial.data,
+        trial.metrics,
+        np.arange(trial.data.n_rows),
+        time.perf_counter(),
+    )
+    if any(it.scorer is None for it in metrics):
+        raise ValueError(
+            "Leave-one-out pools predictions, which this model's own score cannot take. "
+            "Give scoring."
         )
-        return (
-            f"{self.model}, {len(self.scores)} folds\n"
-            f"{self.metric}: {self.mean:#.4g} (std {self.std:#.2g})\n"
-            f"scores: {folds}"
-        )
+    fitted = data.fit(trial.model)
+    fit_time = time.perf_counter() - start
+    folds = leave_each_out(replace(trial, methods=METHODS, metrics=()), fitted, n_jobs, verbose)
+    folds[0].fit_time = folds[0].fit_time or fit_time
+    known = {
+        method: values for method in METHODS if (values := _pooled(folds, data, method)) is not None
+    }
+    responses, seen = Responses(fitted, data.X, known, data.classes), training_sample(data, rows)
+    whole = Fold(rows, known, scores=score(metrics, responses, data, rows))
+    whole.train_scores = score(
+        metrics, Responses(fitted, data.features(fitted, seen, rows)), data, seen
+    )
+    whole.pseudo_values = jackknife(metrics, responses, data, rows, whole.scores)
+    return folds, whole
 
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+
+def _bootstrap_estimates(trial: Trial, out_of_bag: Floats) -> list[dict[str, float]]:
+    """From Efron and Tibshirani (1997), "Improvements on cross-validation: the .632+ bootstrap"."""
+    data, rows, random = trial.data, np.arange(trial.data.n_rows), np.random.default_rng(0)
+    responses, found = Responses(data.fit(trial.model), data.X), []
+    apparent = score(trial.metrics, responses, data, rows)
+    # What the same predictions score when they tell nothing about the targets.
+    n_shuffles = min(50, 2 + 20_000 // data.n_rows)
+    chance = np.mean(
+        [
+            score(trial.metrics, responses, data, random.permutation(rows))
+            for _ in range(n_shuffles)
+        ],
+        axis=0,
+    )
+    for oob, best, worst in zip(out_of_bag.tolist(), apparent, chance.tolist(), strict=True):
+        plain, floored = 0.368 * best + 0.632 * oob, max(oob, worst)
+        overfit = (best - floored) / (best - worst) if best > floored else 0.0
+        plus = plain + (floored - best) * 0.368 * 0.632 * overfit / (1 - 0.368 * overfit)
+        found.append({"oob": oob, ".632": plain, ".632+": plus})
+    return found
+
+
+def name_of(model: Any) -> str:
+    return (
+        f"Pipeline of {name_of(model.steps[-1][1])}"
+        if isinstance(model, Pipeline)
+        else type(model).__name__
+    )
+
+
+def run_plan(
+    model: Any,
+    data: Data,
+    plan: Plan,
+    metrics: list[Metric],
+    n_jobs: Any,
+    verbose: Any,
+    are_several: bool = False,
+) -> Evaluation:
+    trial = Trial(model, data, plan, ["predict"], metrics)
+    if plan.scheme == "loo":
+        folds, whole = _score_left_out(trial, n_jobs, verbose)
+        scored = [whole]
+    else:
+        scored = folds = trial.run(n_jobs, verbose)
+    scores, train_scores = (
+        np.array([getattr(fold, name) for fold in scored]).T for name in ("scores", "train_scores")
+    )
+    for metric, at in np.argwhere(~np.isfinite(scores))[:1]:
+        raise ValueError(
+            f"{metrics[metric].name} is undefined on fold {at}, which may have too few rows "
+            "or only one class, or predictions that are not finite. Use fewer folds, "
+            "cv='loo' or another metric."
+        )
+    replicates = scores if scored[0].pseudo_values is None else scored[0].pseudo_values
+    # Training sets overlap, so the scores are not independent (Nadeau and Bengio 2003).
+    inflation = (1 + plan.count * plan.overlap()) / max(1, replicates.shape[1])
+    rows: Array = np.flatnonzero(np.bincount(np.concatenate([fold.test for fold in folds])))
+    estimates = (
+        _bootstrap_estimates(trial, scores.mean(axis=1))
+        if plan.scheme == "bootstrap"
+        else [{} for _ in metrics]
+    )
+    measures = [
+        Measure(
+            it.name,
+            it.limits,
+            scores[at],
+            train_scores[at],
+            replicates[at],
+            inflation,
+            len(rows),
+            estimates[at],
+        )
+        for at, it in enumerate(metrics)
+    ]
+    schemes = {
+        "folds": f"{plan.count} folds",
+        "holdout": "holdout",
+        "loo": "leave-one-out",
+        "bootstrap": f"{plan.count} bootstrap samples",
+    }
+    fit_times, score_times = np.array([(fold.fit_time, fold.score_time) for fold in folds]).T
+    predictions, probabilities = (
+        _pooled(folds, data, method) for method in ("predict", "predict_proba")
+    )
+    return Evaluation(
+        name_of(model),
+        schemes[plan.scheme],
+        fit_times,
+        score_times,
+        rows,
+        predictions,
+        probabilities,
+        measures,
+        are_several,
+    )
 
 
 def evaluate(
@@ -67,67 +187,41 @@ def evaluate(
     scoring: Any = None,
     *,
     groups: Any = None,
-    random_state: int | None = 0,
+    sample_weight: Any = None,
+    test_size: float = 0.25,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> Evaluation:
-    """Cross-validate a copy of any scikit-learn-compatible model. A fold that fails raises.
+    """Estimate the score of any scikit-learn-compatible model on new rows. A fit that fails raises.
 
     Parameters
     ----------
-    cv : int, splitter or iterable of splits, default=5
-        A number means shuffled folds, stratified for a classifier.
-    scoring : str, callable or None, default=None
-        A scikit-learn scorer. None is the model's own score: accuracy or R².
-    groups : array-like or None, default=None
-        Passed to a splitter that takes groups, such as `GroupKFold`.
-    random_state : int or None, default=0
-        Seeds the shuffle.
+    scoring : str, scorer, a list or dict of them, or None, default=None
+        None is the model's own score: accuracy or R².
+    {PARAMETERS}
 
     Examples
     --------
     >>> from sklearn.datasets import load_wine
     >>> from ironfit import GradientBoostingClassifier, evaluate
-    >>> evaluate(GradientBoostingClassifier(), *load_wine(return_X_y=True)).mean > 0.9
+    >>> low, high = evaluate(GradientBoostingClassifier(), *load_wine(return_X_y=True)).interval
+    >>> 0.85 < low < high <= 1
     True
     """
-    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
-        raise check.ParameterError.expected(
-            "scoring", "one metric's name, a scorer or None", scoring
-        )
-    if check.is_integer(cv):
-        if groups is not None:
-            raise ValueError("A number of folds ignores groups. Pass cv=GroupKFold(...) with them.")
-        n_folds = check.integer("cv", cv, 2)
-        if is_classifier(model) and y is not None and np.ndim(y) == 1:
-            classes, codes = read_labels(y, len(y))
-            # scikit-learn's metrics refuse numbers and booleans that are held as objects.
-            y = classes[codes]
-            cv = StratifiedKFold(n_folds, shuffle=True, random_state=random_state).split(
-                codes, codes
-            )
-        else:
-            cv = KFold(n_folds, shuffle=True, random_state=random_state)
-    elif cv is None:
-        raise check.ParameterError.expected("cv", "a number of folds or a splitter", cv)
-    results = cross_validate(
-        model, X, y, cv=check_cv(cv), scoring=scoring, groups=groups, error_score="raise"
+    data, metrics = (
+        Data.read(kind_of(model), X, y, sample_weight, groups),
+        read_metrics(scoring, model),
     )
-    scores, metric = results["test_score"], _metric_name(model, scoring)
-    if np.isnan(scores).any():
-        raise ValueError(
-            f"{metric} is undefined on fold {np.isnan(scores).argmax()}, which may have too few "
-            "rows or only one class. Use fewer folds or another metric."
-        )
-    return Evaluation(type(model).__name__, metric, scores)
+    return run_plan(
+        model,
+        data,
+        make_plan(cv, data, random_state, test_size),
+        metrics,
+        n_jobs,
+        verbose,
+        is_several(scoring),
+    )
 
 
-def _metric_name(model: Any, scoring: Any) -> str:
-    if scoring is not None:
-        return scoring if isinstance(scoring, str) else getattr(scoring, "__name__", repr(scoring))
-    if isinstance(model, Pipeline):
-        return _metric_name(model[-1], None)
-    names = {
-        Classifier.score: "accuracy",
-        ClassifierMixin.score: "accuracy",
-        RegressorMixin.score: "r2",
-    }
-    return names.get(getattr(type(model), "score", None), "score")
+evaluate.__doc__ = (evaluate.__doc__ or "").replace("{PARAMETERS}", PARAMETERS)

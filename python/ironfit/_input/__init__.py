@@ -1,5 +1,6 @@
 """The input layer: whatever users hold, in the forms that the core reads."""
 
+from .rows import count_rows, indexable, take_rows
 from .samples import ClassedRows, Samples, hold_out, weighted_samples
 from .schema import Schema, Table, read_numeric
 from .sources import Source, open_source
@@ -19,8 +20,10 @@ __all__ = [
     "Schema",
     "Source",
     "Table",
+    "count_rows",
     "has_target_axis",
     "hold_out",
+    "indexable",
     "open_source",
     "read_floats",
     "read_labels",
@@ -28,6 +31,7 @@ __all__ = [
     "read_numeric",
     "read_outputs",
     "read_weights",
+    "take_rows",
     "too_large",
     "weighted_samples",
 ]

@@ -77,7 +77,7 @@ class RidgeCV(DirectRegressor):
             raise ValueError("Leaving a row out needs two, but n_samples=1.")
         scorer = None if self.scoring is None else check_scoring(self, self.scoring)
         errors, residuals = _core.leave_one_out(
-            samples, run, alphas, bool(scorer or self.store_cv_results)
+            samples, run, alphas, "residuals" if scorer or self.store_cv_results else "errors"
         )
         residuals = residuals.reshape(-1, n_targets, len(alphas))
         if scorer is None:

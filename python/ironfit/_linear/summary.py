@@ -1,18 +1,18 @@
 """A table of coefficients with their uncertainty."""
 
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from .._input import Schema
+from .._tables import Tabular
 from .._types import Floats
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Summary:
+class Summary(Tabular):
     """Coefficients with standard errors, tests and intervals. It prints as a table.
 
     Attributes
@@ -90,30 +90,8 @@ class Summary:
         ]
         return [", ".join(figures[at : at + 4]) for at in range(0, len(figures), 4)] + self.notes
 
-    def __repr__(self) -> str:
-        cells = [
-            [name if name.isprintable() else repr(name), *rest] for name, *rest in self._cells()
-        ]
-        first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-        lines = [
-            "  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in cells
-        ]
-        rule = "-" * len(lines[0])
-        return "\n".join([self.title, lines[0], rule, *lines[1:], rule, *self._footer()])
-
-    def _repr_html_(self) -> str:
-        def row(cells: list[str], tag: str) -> str:
-            rest = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells[1:])
-            return f"<tr><th>{escape(cells[0])}</th>{rest}</tr>"
-
-        header, *body = self._cells()
-        # The classes keep a notebook from reading dollar signs in names as mathematics.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><table>'
-            f"<caption>{escape(self.title)}</caption><thead>{row(header, 'th')}</thead>"
-            f"<tbody>{''.join(row(it, 'td') for it in body)}</tbody>"
-            f"</table><p>{'<br>'.join(map(escape, self._footer()))}</p></div>"
-        )
+    def _layout(self) -> tuple[str, list[list[str]], list[str]]:
+        return self.title, self._cells(), self._footer()
 
 
 def critical_value(level: float, df: Any) -> Any:

@@ -12,7 +12,7 @@ from .._input import read_floats
 from .._messages import warn
 from .._types import Floats
 from .callback import user_jacobian
-from .model import Model, read_model
+from .model import Model, by_label, read_model
 from .observations import Observations
 from .predictors import describe
 from .result import CurveFit
@@ -59,7 +59,7 @@ def _without_gaps(y: Floats, predictors: dict[str, Floats], omits: bool) -> Floa
 def fit_curve(model: Any, x: Any, y: Floats, sigma: Any, options: Mapping[str, Any]) -> CurveFit:
     """`options` has the other arguments of `curve_fit`."""
     p0, fixed, jac = (
-        options["p0"],
+        by_label(options["p0"], model),
         fixed_values(options["fixed"]),
         user_jacobian(options.get("jac")),
     )
@@ -107,16 +107,17 @@ def curve_fit(
     p0: Any = None,
     sigma: Any = None,
     absolute_sigma: bool = False,
-    *,
+    check_finite: Any = None,
     bounds: Any = UNBOUNDED,
-    fixed: Any = None,
     method: str | None = "lm",
+    jac: Any = None,
+    *,
+    fixed: Any = None,
     loss: str = "linear",
     f_scale: float = 1.0,
     ftol: float | None = FTOL,
     xtol: float | None = XTOL,
     max_nfev: int | None = None,
-    jac: Any = None,
     nan_policy: str | None = None,
     n_jobs: int | None = None,
     **scipy_names: Any,
@@ -163,5 +164,5 @@ def curve_fit(
 
 
 _SCIPY_NAMES = {"f": "model", "xdata": "x", "ydata": "y", "maxfev": "max_nfev"}
-_SCIPY_HINTS = ("check_finite", "gtol", "x_scale", "diff_step", "epsfcn", "factor")
+_SCIPY_HINTS = ("gtol", "x_scale", "diff_step", "epsfcn", "factor")
 curve_fit.__doc__ = (curve_fit.__doc__ or "").replace("{PARAMETERS}", PARAMETERS)

@@ -11,10 +11,10 @@ from .._input import read_floats
 from .._messages import warn
 from .._types import Floats
 from .curves import PARAMETERS
-from .model import Model, read_model
+from .model import Model, by_label, read_model
 from .observations import Observations, read_factors
 from .predictors import follow, for_function, is_frame, is_listed
-from .result import CurveFits
+from .result import CurveFits, failure
 from .settings import FTOL, UNBOUNDED, XTOL, Settings, fixed_values, read_settings, read_start
 
 #: How many curves a trace is checked on.
@@ -108,6 +108,23 @@ def _fit_compiled(
     )
 
 
+def _fit_by_calls(
+    model: Model, batch: Batch, starts: Floats, settings: Settings, errors: dict[int, Exception]
+) -> Floats:
+    """Keeps in `errors` what the function raised for a curve, unless it did so for every one."""
+    rows = []
+    for curve in range(len(batch.Y)):
+        x, start = model.prepare(batch.x_of(curve)), _row(starts, curve)
+        try:
+            rows.append(batch.observations(curve).fit_by_calls(model, x, start, settings)[0])
+        except Exception as error:
+            errors[curve] = error
+            rows.append(failure("raised", len(start)))
+    if len(errors) == len(rows):
+        raise errors[0]
+    return np.concatenate(rows)
+
+
 def curve_fit_many(
     model: str | Callable[..., Any],
     x: Any,
@@ -150,6 +167,7 @@ def curve_fit_many(
     [[2.0, 2.0], [5.0, 1.0]]
     """
     options, held, batch = locals(), fixed_values(fixed), Batch(x, Y, sigma)
+    p0, errors = by_label(p0, model), dict[int, Exception]()
     is_absolute, n_curves = check.flag("absolute_sigma", absolute_sigma), len(batch.Y)
     with np.errstate(all="ignore"):
         read, columns, _ = read_model(model, batch.x_of(0), batch.shape, p0, held)
@@ -163,18 +181,15 @@ def curve_fit_many(
                 and np.shape(batch.x) in (batch.shape, batch.Y.shape)
             ):
                 batch.leave_out(np.isnan(for_function(batch.x)))
-            figures = np.concatenate(
-                [
-                    batch.observations(curve).fit_by_calls(
-                        read, for_function(batch.x_of(curve)), _row(starts, curve), settings
-                    )[0]
-                    for curve in range(n_curves)
-                ]
-            )
+            figures = _fit_by_calls(read, batch, starts, settings, errors)
     fits = CurveFits(read.names, figures, limits, is_absolute, read)
     if not fits.success.all():
+        first = "".join(
+            f" On curve {at} the function raised {it!r}." for at, it in list(errors.items())[:1]
+        )
         warn(
-            f"Not every curve converged: {fits!r}. See `success` and `status`.", ConvergenceWarning
+            f"Not every curve converged: {fits!r}. See `success` and `status`.{first}",
+            ConvergenceWarning,
         )
     return fits
 

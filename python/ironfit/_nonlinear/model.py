@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._input.sources import is_pandas
 from .._params import ParameterError
 from .._types import Array, Floats
 from .callback import Callback, real_values, rounding_of
@@ -41,6 +42,19 @@ def _signature(function: Any) -> tuple[list[str], int, bool]:
     plain = [it for it in parameters if it.kind <= it.POSITIONAL_OR_KEYWORD][1:]
     is_open = any(it.kind == it.VAR_POSITIONAL for it in parameters)
     return [it.name for it in plain], sum(it.default is it.empty for it in plain), is_open
+
+
+def by_label(p0: Any, model: Any) -> Any:
+    """A pandas Series or frame of starts as a dict, if its labels are names that the model uses."""
+    if not (is_pandas(p0, "Series") or is_pandas(p0, "DataFrame")):
+        return p0
+    labels = list(p0.keys())
+    is_named = (
+        set(labels) <= set(_signature(model)[0])
+        if callable(model)
+        else all(isinstance(it, str) for it in labels)
+    )
+    return dict(p0.items()) if is_named else p0
 
 
 def _function_names(function: Any, p0: Any, fixed: Mapping[str, Any]) -> tuple[list[str], bool]:
@@ -83,6 +97,8 @@ class Model:
         self.paths: list[Path] | None = None
         #: Why the function is called rather than compiled, if it is.
         self.obstacle: str | None = None
+        #: Whether the function uses what a pandas Series has and an array lacks.
+        self.takes_series = False
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: it for name, it in self.__dict__.items() if name != "expression"}
@@ -102,6 +118,10 @@ class Model:
 
     def give_up(self, obstacle: str) -> None:
         self.obstacle, self.nodes, self.paths = obstacle, [], None
+
+    def prepare(self, x: Any) -> Any:
+        """x as the function takes it."""
+        return x.astype(float) if self.takes_series and is_pandas(x, "Series") else for_function(x)
 
     def call(self, x: Any, parameters: Any, function: Any = None) -> Any:
         """The function, or another with its signature."""
@@ -152,7 +172,7 @@ class Model:
     ) -> Floats:
         """For each point of x, the derivatives if asked for, and then the value."""
         if self.paths is None:
-            return self._evaluate_function(for_function(x), parameters, with_derivatives)
+            return self._evaluate_function(self.prepare(x), parameters, with_derivatives)
         columns = [follow(x, path) for path in self.paths] or [follow(x, ())]
         shape = max((it.shape for it in columns), key=len)
         rows = [
@@ -226,5 +246,9 @@ def read_model(
     names, is_in_order = _function_names(model, p0, fixed)
     if not names:
         raise ValueError("The function takes no parameters after x.")
-    read, x = Model(names, model, is_in_order), for_function(x)
-    return read, read.trace(x, shape), x
+    read, prepared = Model(names, model, is_in_order), for_function(x)
+    columns = read.trace(prepared, shape)
+    if read.obstacle and "AttributeError" in read.obstacle and is_pandas(x, "Series"):
+        read.takes_series = True
+        prepared = read.prepare(x)
+    return read, columns, prepared

@@ -18,9 +18,9 @@ from .settings import Settings
 
 def read_factors(sigma: Any, shape: tuple[int, ...], y: Floats) -> Floats:
     """One over each standard deviation. An absent point's does not matter."""
-    deviations = spread(read_floats(sigma, "sigma"), shape, "sigma")
+    deviations = spread(np.abs(read_floats(sigma, "sigma")), shape, "sigma")
     if not ((deviations > 0) | np.isnan(y)).all():
-        raise ValueError("sigma must be positive for every point that is present.")
+        raise ValueError("sigma must not be zero or NaN for any point that is present.")
     with np.errstate(all="ignore"):
         return 1 / deviations
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from sklearn.utils import Bunch
 
 from .._input import read_floats
 from .._types import Floats
@@ -38,7 +39,8 @@ def for_function(x: Any) -> Any:
             else x
         )
     if isinstance(x, Mapping):
-        return {name: _if_numeric(values, f"x[{name!r}]") for name, values in x.items()}
+        parts = {name: _if_numeric(values, f"x[{name!r}]") for name, values in x.items()}
+        return Bunch(**parts) if isinstance(x, Bunch) else parts
     return read_floats(x, "x") if is_listed(x) or np.isscalar(x) else x
 
 

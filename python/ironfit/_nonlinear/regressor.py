@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
+from sklearn.utils import Bunch, Tags
 
 from .. import _core
 from .. import _params as check
@@ -154,7 +154,7 @@ class NonlinearRegressor(RegressorMixin, Estimator[StoredCurve]):
     def _x(self, schema: Schema, table: Table, is_named: bool, is_training: bool = False) -> Any:
         rows = _core.dense_rows(table, is_training, check.jobs(self.n_jobs))
         if is_named:
-            return dict(zip(schema.names or (), rows.T, strict=True))
+            return Bunch(**dict(zip(map(str, schema.names or ()), rows.T, strict=True)))
         return rows[:, 0] if rows.shape[1] == 1 else rows
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

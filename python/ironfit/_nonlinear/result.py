@@ -12,6 +12,7 @@ from .. import _core
 from .. import _params as check
 from .._linear.summary import Summary, critical_value
 from .._messages import warn
+from .._tables import Tabular
 from .._types import Array, Floats
 from .callback import Callback
 from .model import Model
@@ -28,6 +29,7 @@ _REASONS = {
     "singular": "The Gauss-Newton system is singular. Use method='lm', or fix a parameter.",
     "not finite": "The model or its derivatives are not finite at the start.",
     "too few points": "There are fewer points than free parameters.",
+    "raised": "The function raised an exception.",
 }
 _STATUSES = np.array(list(_REASONS))
 #: How many figures come before the parameters in a row from the core.
@@ -79,7 +81,7 @@ class Estimates:
     @property
     def status(self) -> Any:
         """Why it stopped: "ftol", "xtol" or "rounding" for success, and otherwise "stalled",
-        "max_nfev", "singular", "not finite" or "too few points"."""
+        "max_nfev", "singular", "not finite", "too few points" or, for one of many, "raised"."""
         status = _STATUSES[self._figure(0, int)]
         return status if status.ndim else str(status)
 
@@ -148,7 +150,7 @@ class Estimates:
 
 
 @dataclass(repr=False, eq=False)
-class Solution(Estimates):
+class Solution(Estimates, Tabular):
     #: The cost at the start, and after each iteration.
     history: Floats
 
@@ -190,15 +192,17 @@ class Solution(Estimates):
             self._notes(),
         )
 
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+    def _layout(self) -> tuple[str, list[list[str]], list[str]]:
+        return self.summary()._layout()
 
     def _check(self, title: str, n_points: int) -> None:
         """Fails if it could not start, and warns if it did not converge."""
         if self.success:
+            if self._figures[5] == np.inf and self.dof:
+                warn(
+                    "Too few residuals lie within f_scale to give standard errors. Set "
+                    "f_scale to the size of an ordinary residual."
+                )
             return
         if self.status == "not finite":
             raise ValueError(
@@ -293,7 +297,7 @@ class CurveFit(Solution):
             reach = _margin(level, self.dof, self._is_absolute) * np.linalg.norm(
                 found[..., :-1] @ self._root, axis=-1
             )
-        if self.dof == 0 and not self._is_absolute:
+        if self._figures[5] == np.inf and not self._is_absolute:
             reach = reach + np.inf
         return found[..., -1], found[..., -1] - reach, found[..., -1] + reach
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Bunch
 
 from .graph import Graph, Term, UntraceableError
 from .predictors import follow, is_frame, spread
@@ -38,7 +39,11 @@ class Bundle:
     def __getattr__(self, name: str) -> Any:
         if name == "T":
             return Bundle(self._graph, self._x, is_transposed=not self._is_transposed)
-        if is_frame(self._x) and not hasattr(type(self._x), name) and not name.startswith("_"):
+        if (
+            (is_frame(self._x) or isinstance(self._x, Bunch))
+            and not hasattr(type(self._x), name)
+            and not name.startswith("_")
+        ):
             return self[name]
         raise UntraceableError(f"it uses x.{name}")
 

@@ -166,19 +166,7 @@ class TableEncoder(TransformerMixin, Estimator[_core.EncoderModel]):
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The name of each output. One that would repeat another gets a number."""
-        schema, suffixes = self._fitted.schema, self._fitted.extras["suffixes"]
-        inputs = schema.names if schema.has_text_names else None
-        if input_features is not None:
-            if inputs is not None and list(input_features) != inputs:
-                raise ValueError("input_features is not equal to feature_names_in_.")
-            if len(input_features) != len(suffixes):
-                raise ValueError(
-                    f"input_features should have length equal to the {len(suffixes)} features."
-                )
-            inputs = list(input_features)
-        inputs = inputs or [
-            it if isinstance(it, str) else f"x{it}" for it in map(schema.name, range(len(suffixes)))
-        ]
+        inputs, suffixes = self._input_names(input_features), self._fitted.extras["suffixes"]
         repeats: dict[str, int] = {}
         for name in (
             f"{name}{suffix}" for name, own in zip(inputs, suffixes, strict=True) for suffix in own

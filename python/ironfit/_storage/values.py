@@ -44,7 +44,11 @@ def _classes() -> dict[str, Any]:
     import ironfit
 
     public = [getattr(ironfit, name) for name in ironfit.__all__]
-    own = [it for it in public if isinstance(it, type) and issubclass(it, Estimator)]
+    own = [
+        it
+        for it in public
+        if isinstance(it, type) and issubclass(it, Estimator | ironfit.Bootstrap)
+    ]
     return {f"ironfit.{it.__name__}": it for it in own} | {
         f"sklearn.{it.__name__}": it for it in _FOREIGN + _SPLITTERS
     }
@@ -64,7 +68,9 @@ class Encoder:
         self._names = {kind: name for name, kind in _classes().items()}
 
     def encode_model(self, model: Any, where: str = "model") -> Any:
-        if type(model) not in self._names or (where == "model" and type(model) in _SPLITTERS):
+        if type(model) not in self._names or (
+            where == "model" and not isinstance(model, BaseEstimator)
+        ):
             raise _refusal(model, where)
         if isinstance(model, Estimator):
             state = model.__getstate__()

@@ -12,22 +12,18 @@ import numpy as np
 from .. import _params as check
 from .._input.fields import Category, Quantity
 from .._input.scalars import show_number, show_scalar
+from .._tables import printable
 from .decision import DecisionTree
 
 #: Longer sets of categories are cut short.
 _SHOWN_LEVELS = 20
 
 
-def _printable(text: object) -> str:
-    """A name on one line, with control characters spelt out."""
-    return "".join(it if it.isprintable() else ascii(it)[1:-1] for it in str(text))
-
-
 def _names(given: Any, own: list[Any], parameter: str) -> list[str]:
     names = own if given is None else list(given)
     if len(names) != len(own):
         raise ValueError(f"{parameter} must have {len(own)} items, but has {len(names)}.")
-    return [_printable(name) for name in names]
+    return [printable(name) for name in names]
 
 
 def _telling_apart(thresholds: set[float], decimals: int) -> int:
@@ -44,10 +40,10 @@ def _telling_apart(thresholds: set[float], decimals: int) -> int:
 def _level(text: str) -> str:
     """Quoted if it could be taken for several categories, or for none."""
     is_plain = text and text == text.strip() and not set(text) & set(",{}'")
-    return _printable(text) if is_plain else repr(text)
+    return printable(text) if is_plain else repr(text)
 
 
-class _Outline:
+class Outline:
     """A node is the index of a split, or the bitwise complement of a leaf's."""
 
     def __init__(self, tree: Any, feature_names: Any, class_names: Any, decimals: int) -> None:
@@ -136,7 +132,7 @@ def export_text(
     |--- sky not in {rain}
     |   |--- class: out
     """
-    tree = _Outline(
+    tree = Outline(
         decision_tree, feature_names, class_names, check.integer("decimals", decimals, 0, 99)
     )
     spacing = check.integer("spacing", spacing, 1, 99)
@@ -170,7 +166,7 @@ def _quoted(lines: list[str]) -> str:
     return '"' + "\\n".join(line.translate(escapes) for line in lines) + '"'
 
 
-def _fill(tree: _Outline, node: int, low: float, high: float) -> str:
+def fill(tree: Outline, node: int, low: float, high: float) -> str:
     """A hue for each class, deeper for a clearer lead or a higher value."""
     values = tree.values[node]
     if tree.classes is None:
@@ -210,13 +206,13 @@ def export_graphviz(
     >>> "size <= 1.500" in export_graphviz(tree, feature_names=["size"])
     True
     """
-    tree = _Outline(
+    tree = Outline(
         decision_tree, feature_names, class_names, check.integer("precision", precision, 0, 99)
     )
     style = _quoted(
         [", ".join(name for name, is_on in (("filled", filled), ("rounded", rounded)) if is_on)]
     )
-    font, means = _quoted([_printable(fontname)]), tree.values.mean(axis=1)
+    font, means = _quoted([printable(fontname)]), tree.values.mean(axis=1)
     lines = [
         "digraph Tree {",
         f"node [shape=box, style={style}, fontname={font}];",
@@ -237,8 +233,8 @@ def export_graphviz(
         shown = values if proportion or tree.classes is None else values * cover
         label += [f"value = {tree.numbers(shown)}"] * (node < 0 or tree.has_inner_values)
         label += [] if tree.classes is None else [f"class = {tree.classes[values.argmax()]}"]
-        fill = f', fillcolor="{_fill(tree, node, low, high)}"' if filled else ""
-        lines.append(f"{node} [label={_quoted(label)}{fill}];")
+        colour = f', fillcolor="{fill(tree, node, low, high)}"' if filled else ""
+        lines.append(f"{node} [label={_quoted(label)}{colour}];")
         if parent is not None:
             is_missing = side == 1 and tree.condition(parent, 1).endswith(" or missing")
             lines.append(

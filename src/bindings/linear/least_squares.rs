@@ -63,17 +63,22 @@ pub fn fit_least_squares(
     })
 }
 
-/// The mean squared errors, and the residuals if it `keeps` them.
+/// The mean squared errors, and the residuals if "residuals" or "whole rows" are wanted.
 #[pyfunction]
 pub fn leave_one_out<'py>(
     py: Python<'py>,
     samples: SamplesArgument,
     run: Run,
     alphas: Vec<f64>,
-    keeps: bool,
+    wanted: &str,
 ) -> PyResult<(Floats<'py>, Floats<'py>)> {
+    let wanted = match wanted {
+        "residuals" => least_squares::Wanted::Residuals,
+        "whole rows" => least_squares::Wanted::WholeRows,
+        _ => least_squares::Wanted::Errors,
+    };
     let found = run.on(py, &samples, |context, design| {
-        least_squares::leave_one_out(context, design, &alphas, keeps)
+        least_squares::leave_one_out(context, design, &alphas, wanted)
     })?;
     Ok((found.errors.into_pyarray(py), found.residuals.into_pyarray(py)))
 }

@@ -23,10 +23,18 @@ pub struct LeftOut {
     pub residuals: Vec<f64>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    Errors,
+    Residuals,
+    /// With a row's repeats all left out, and NaN where its leverage is too near to one to divide by.
+    WholeRows,
+}
+
 /// Gathers the rows' results in order.
 struct Tally<'a> {
     design: &'a Design<'a>,
-    keeps_residuals: bool,
+    wanted: Wanted,
 }
 
 impl Tally<'_> {
@@ -43,12 +51,16 @@ impl Tally<'_> {
             if weights.are_counts { weights.get(row) } else { 1.0 },
             weights.get(row) / weights.total,
         );
-        slacks.iter_mut().for_each(|it| *it = copies / (copies - 1.0 + *it).max(1e-30));
+        if self.wanted == Wanted::WholeRows {
+            slacks.iter_mut().for_each(|it| *it = if *it > 1e-4 { 1.0 / *it } else { f64::NAN });
+        } else {
+            slacks.iter_mut().for_each(|it| *it = copies / (copies - 1.0 + *it).max(1e-30));
+        }
         for (target, errors) in out.0.chunks_exact_mut(slacks.len()).enumerate() {
             for (at, (error, gain)) in errors.iter_mut().zip(&*slacks).enumerate() {
                 *error += share * (residual(target, at) * gain).powi(2);
             }
-            if self.keeps_residuals {
+            if self.wanted != Wanted::Errors {
                 out.1.0.extend(
                     slacks.iter().enumerate().map(|(at, gain)| residual(target, at) * gain),
                 );
@@ -61,13 +73,14 @@ pub fn leave_one_out(
     context: &Context,
     design: &Design,
     alphas: &[f64],
-    keeps_residuals: bool,
+    wanted: Wanted,
 ) -> Result<LeftOut> {
     let count = (design.n_targets * alphas.len()) as f64;
-    let held = if keeps_residuals || is_wide(design) { design.n_rows } else { design.width() };
+    let held =
+        if wanted != Wanted::Errors || is_wide(design) { design.n_rows } else { design.width() };
     reserve_memory(16.0 * count * held as f64, || format!("Trying {} penalties", alphas.len()))?;
     let alphas: Vec<f64> = alphas.iter().map(|it| it / design.weights.unit).collect();
-    let tally = Tally { design, keeps_residuals };
+    let tally = Tally { design, wanted };
     let (errors, residuals) = if is_wide(design) {
         by_rows(context, &tally, &alphas)
     } else {

@@ -12,7 +12,7 @@ mod refine;
 mod wide;
 
 use factor::Factor;
-pub use leave_one_out::{LeftOut, leave_one_out};
+pub use leave_one_out::{LeftOut, Wanted, leave_one_out};
 pub use memory::Memory;
 pub(super) use wide::spectrum;
 

@@ -310,7 +310,9 @@ impl<P: Residuals> Search<'_, P> {
                     return Ok(reason);
                 }
                 self.here.model = model;
-            } else if !(is_stuck && has_outgrown && self.here.model.cost < 0.99 * restarted_at) {
+            } else if !(is_stuck && has_outgrown && self.here.model.cost < 0.99 * restarted_at
+                || self.leave_saddle()?)
+            {
                 return Ok(reason);
             }
             self.restart();

@@ -1,4 +1,4 @@
-//! Mends a poor start before the first step.
+//! Mends a poor start.
 
 use super::{Residuals, Rule, Search, length};
 use crate::error::Result;
@@ -21,6 +21,38 @@ impl<P: Residuals> Search<'_, P> {
             }
         }
         Ok(())
+    }
+
+    /// A variable at zero can have no slope and still a use, as one that is squared has. Returns
+    /// whether moving such variables helped.
+    pub(super) fn leave_saddle(&mut self) -> Result<bool> {
+        for shift in [1e-3, -1e-3] {
+            let each = self.here.x.iter().zip(&self.lengths).zip(&self.settings.bounds);
+            let x: Vec<f64> = each
+                .map(
+                    |((&x, &length), &(low, high))| {
+                        if x == 0.0 && length == 0.0 { f64::clamp(shift, low, high) } else { x }
+                    },
+                )
+                .collect();
+            if x != self.here.x
+                && self.here.evaluations < self.settings.max_evaluations
+                && self.move_if_below(x, self.here.model.cost.next_down())?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn move_if_below(&mut self, target: Vec<f64>, bar: f64) -> Result<bool> {
+        let trial = self.evaluate(&target, bar)?;
+        let is_better = trial.cost <= bar && trial.is_finite();
+        if is_better {
+            self.here.costs.push(trial.cost);
+            (self.here.x, self.here.model) = (target, trial);
+        }
+        Ok(is_better)
     }
 
     /// If the model starts far smaller than the data, sets the variables in which it is linear.
@@ -66,12 +98,6 @@ impl<P: Residuals> Search<'_, P> {
         }
         let linear =
             model.triangle.reduced(context, &pins, |j| model.accuracy.dependence * lengths[j])?;
-        let (target, bar) = (moved(&linear.best_step()), 0.9 * self.here.model.cost);
-        let trial = self.evaluate(&target, bar)?;
-        if trial.cost <= bar && trial.is_finite() {
-            self.here.costs.push(trial.cost);
-            (self.here.x, self.here.model) = (target, trial);
-        }
-        Ok(())
+        self.move_if_below(moved(&linear.best_step()), 0.9 * self.here.model.cost).map(drop)
     }
 }

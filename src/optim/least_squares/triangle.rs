@@ -1,10 +1,10 @@
 //! The triangular factor of a linear least-squares problem, built from its rows a block at a time.
 
-use fearless_simd::Simd;
+use fearless_simd::{f64x8, prelude::*};
 
 use crate::error::Result;
 use crate::math::simd::vectorized;
-use crate::math::vector::{Aligned, dot_with, padded};
+use crate::math::vector::{Aligned, LANES, padded};
 use crate::runtime::Context;
 
 /// A column whose squared length is less than this has lost its digits to underflow.
@@ -21,6 +21,27 @@ pub struct Triangle {
 
 pub fn length(values: impl IntoIterator<Item = f64>) -> f64 {
     values.into_iter().map(|it| it * it).sum::<f64>().sqrt()
+}
+
+/// The products of one column with each of some others.
+#[inline(always)]
+fn products<S: Simd, const N: usize>(
+    simd: S,
+    first: &[[f64; LANES]],
+    others: [&[[f64; LANES]]; N],
+) -> [f64; N] {
+    let mut sums = [f64x8::splat(simd, 0.0); N];
+    for (at, values) in first.iter().enumerate() {
+        for (sum, other) in sums.iter_mut().zip(others) {
+            *sum =
+                f64x8::from_slice(simd, values).mul_add(f64x8::from_slice(simd, &other[at]), *sum);
+        }
+    }
+    let mut totals = [0.0; N];
+    for (total, sum) in totals.iter_mut().zip(sums) {
+        *total = sum.reduce_sum();
+    }
+    totals
 }
 
 impl Triangle {
@@ -58,11 +79,22 @@ impl Triangle {
         columns: &mut [f64],
         (stride, height): (usize, usize),
         floor: f64,
+        shares: &mut [f64],
     ) {
         let (first, rest) = columns.split_at_mut(stride);
         let (first, row) =
             (&first[..height], &mut self.values[j * (self.size + 2)..][..self.size + 1 - j]);
-        let square = dot_with(simd, first, first);
+        let first = first.as_chunks::<LANES>().0;
+        let load = |values: &[f64; LANES]| f64x8::from_slice(simd, values);
+        // Every product comes before any update, so that their latencies overlap.
+        let square = products::<S, 1>(simd, first, [first])[0];
+        let mut pairs =
+            rest.chunks_exact(stride).map(|it| &it.as_chunks::<LANES>().0[..first.len()]);
+        for out in shares[..row.len() - 1].chunks_mut(2) {
+            let one = pairs.next().expect("each share has a column");
+            let both = products::<S, 2>(simd, first, [one, pairs.next().unwrap_or(one)]);
+            out.iter_mut().zip(both).for_each(|(out, it)| *out = it);
+        }
         if square <= floor {
             return;
         }
@@ -70,10 +102,14 @@ impl Triangle {
         let head = row[0] - diagonal;
         let factor = 1.0 / (diagonal * head);
         row[0] = diagonal;
-        for (top, column) in row[1..].iter_mut().zip(rest.chunks_exact_mut(stride)) {
-            let share = factor * (head * *top + dot_with(simd, first, column));
+        for ((top, product), column) in
+            row[1..].iter_mut().zip(shares).zip(rest.chunks_exact_mut(stride))
+        {
+            let share = factor * (head * *top + *product);
             *top += share * head;
-            column.iter_mut().zip(first).for_each(|(value, first)| *value += share * first);
+            for (values, first) in column.as_chunks_mut::<LANES>().0.iter_mut().zip(first) {
+                load(first).mul_add(f64x8::splat(simd, share), load(values)).store_slice(values);
+            }
         }
     }
 
@@ -84,13 +120,15 @@ impl Triangle {
         columns: &mut [f64],
         extent: impl Fn(usize) -> (usize, f64),
     ) -> Result<()> {
-        let stride = columns.len() / (self.size + 1);
+        let (stride, mut few, mut many) = (columns.len() / (self.size + 1), [0.0; 16], Vec::new());
+        many.resize(if self.size > few.len() { self.size } else { 0 }, 0.0);
+        let shares = if many.is_empty() { &mut few[..] } else { &mut many };
         vectorized!(simd => { for j in 0..self.size {
             if j % 32 == 31 {
                 context.check()?;
             }
             let (height, floor) = extent(j);
-            self.reflect(simd, j, &mut columns[j * stride..], (stride, height), VANISHED.max(floor * floor));
+            self.reflect(simd, j, &mut columns[j * stride..], (stride, height), VANISHED.max(floor * floor), shares);
  }
  Ok(()) })
     }

@@ -1,0 +1,127 @@
+"""scikit-learn's scorers, by name, applied to recorded responses."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline
+
+from .._base import Labeller
+from .._params import ParameterError
+from .._types import Floats
+from .responses import Responses
+
+_SHARES = (
+    "accuracy",
+    "balanced_accuracy",
+    "roc_auc",
+    "average_precision",
+    "f1",
+    "precision",
+    "recall",
+    "jaccard",
+    "top_k",
+)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    #: A scorer, or "accuracy" or "r2", or None for the model's own `score`.
+    scorer: Callable[..., float] | str | None
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """What it can be, as far as its standard name says."""
+        if self.name in _SHARES or self.name.startswith(tuple(f"{it}_" for it in _SHARES)):
+            return 0.0, 1.0
+        return -math.inf, 0.0 if self.name.startswith(
+            "neg_"
+        ) else 1.0 if self.name == "r2" else math.inf
+
+    def __call__(self, responses: Responses, y: Any, weights: Floats | None) -> float:
+        scorer, options = self.scorer, {} if weights is None else {"sample_weight": weights}
+        if isinstance(scorer, str):
+            if isinstance(y, np.ndarray) and y.ndim == 1:
+                return _plain_score(scorer, np.ravel(responses.get("predict")), y, weights)
+            scorer = get_scorer(scorer)
+        if scorer is None:
+            return float(responses.model.score(responses.X, y, **options))
+        # A user's own function may look inside the model.
+        needs_model = responses.is_live and not type(scorer).__module__.startswith("sklearn.")
+        return float(
+            scorer(responses.model if needs_model else responses, responses.X, y, **options)
+        )
+
+    def attempt(self, responses: Responses, y: Any, weights: Floats | None) -> float:
+        """The score, or NaN if these rows do not define it."""
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                return self(responses, y, weights)
+            except ValueError:
+                return math.nan
+
+
+def _plain_score(name: str, predicted: Any, y: Any, weights: Floats | None) -> float:
+    """The two default metrics. scikit-learn's checks of their input take longer than a small
+    fit."""
+    if name == "accuracy":
+        return float(np.average(predicted == y, weights=weights))
+    error = np.average((y - predicted) ** 2, weights=weights)
+    spread = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+    return (
+        math.nan
+        if len(y) < 2 or not np.isfinite(error)
+        else float(1 - error / spread if spread else error == 0)
+    )
+
+
+def _own_metric(model: Any) -> Metric:
+    if isinstance(model, Pipeline):
+        return _own_metric(model.steps[-1][1])
+    names = {
+        Labeller.score: "accuracy",
+        ClassifierMixin.score: "accuracy",
+        RegressorMixin.score: "r2",
+    }
+    name = names.get(getattr(type(model), "score", None))
+    return Metric(name or "score", name)
+
+
+def _metric(scoring: Any, name: str | None = None) -> Metric:
+    if isinstance(scoring, str):
+        return Metric(
+            name or scoring, scoring if scoring in ("accuracy", "r2") else get_scorer(scoring)
+        )
+    if not callable(scoring):
+        raise ParameterError.expected(
+            "scoring", "a metric's name, a scorer, a list or dict of them, or None", scoring
+        )
+    if getattr(scoring, "__module__", "").startswith("sklearn.metrics") and hasattr(
+        scoring, "__name__"
+    ):
+        raise ParameterError(
+            f"scoring is the metric {scoring.__name__}, not a scorer. Wrap it in make_scorer."
+        )
+    return Metric(name or getattr(scoring, "__name__", repr(scoring)), scoring)
+
+
+def read_metrics(scoring: Any, model: Any) -> list[Metric]:
+    if scoring is None:
+        return [_own_metric(model)]
+    if isinstance(scoring, Mapping):
+        metrics = [_metric(it, str(name)) for name, it in scoring.items()]
+    else:
+        metrics = [_metric(it) for it in (scoring if is_several(scoring) else [scoring])]
+    if len({it.name for it in metrics}) < max(1, len(metrics)):
+        raise ParameterError.expected("scoring", "one or more metrics with distinct names", scoring)
+    return metrics
+
+
+def is_several(scoring: Any) -> bool:
+    return isinstance(scoring, list | tuple | Mapping)

@@ -1,0 +1,97 @@
+//! Imputation and resampling.
+
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+
+use super::call::{Matrix, predict, run};
+use super::table::TableArgument;
+use crate::prepare::blend::{Blends, extend};
+use crate::prepare::imputer::Imputer;
+use crate::storage::{from_bytes, to_bytes};
+
+#[pyclass(frozen, module = "ironfit._core")]
+pub struct ImputerModel(Imputer);
+
+#[pymethods]
+impl ImputerModel {
+    #[new]
+    fn new(py: Python, table: TableArgument, n_jobs: Option<i64>) -> PyResult<Self> {
+        let view = table.view()?;
+        run(py, n_jobs, None, |context| Imputer::new(context, &view))
+            .map(Self)
+            .map_err(|error| table.explain(error))
+    }
+
+    #[staticmethod]
+    fn from_bytes(data: &[u8]) -> PyResult<Self> {
+        Ok(Self(from_bytes(data)?))
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        to_bytes(&self.0)
+    }
+
+    #[getter]
+    fn levels(&self) -> Vec<usize> {
+        vec![0; self.0.shape().1]
+    }
+
+    /// The whole matrix counts as one response.
+    #[getter]
+    fn n_responses(&self) -> usize {
+        1
+    }
+
+    /// The share of each column's training rows that had no value.
+    #[getter]
+    fn gap_shares(&self) -> Vec<f64> {
+        self.0.counts().iter().map(|&it| 1.0 - it as f64 / self.0.shape().0 as f64).collect()
+    }
+
+    fn transform<'py>(
+        &self,
+        py: Python<'py>,
+        table: TableArgument,
+        count: usize,
+        by_distance: bool,
+        n_jobs: Option<i64>,
+    ) -> Matrix<'py, f64> {
+        predict(py, &table, n_jobs, |context, table| {
+            self.0.transform(context, table, (count, by_distance))
+        })
+    }
+}
+
+#[derive(FromPyObject)]
+pub enum FloatMatrix<'py> {
+    Double(PyReadonlyArray2<'py, f64>),
+    Single(PyReadonlyArray2<'py, f32>),
+}
+
+#[pyfunction]
+pub fn extend_by_blends<'py>(
+    py: Python<'py>,
+    rows: FloatMatrix,
+    blends: (PyReadonlyArray1<i64>, PyReadonlyArray1<i64>, PyReadonlyArray1<f64>),
+    n_jobs: Option<i64>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let blends = &Blends {
+        from: blends.0.as_slice()?,
+        to: blends.1.as_slice()?,
+        shares: blends.2.as_slice()?,
+    };
+    Ok(match &rows {
+        FloatMatrix::Double(rows) => {
+            let rows = rows.as_array();
+            run(py, n_jobs, None, |context| extend(context, rows, blends, |it| it))?
+                .into_pyarray(py)
+                .into_any()
+        }
+        FloatMatrix::Single(rows) => {
+            let rows = rows.as_array();
+            run(py, n_jobs, None, |context| extend(context, rows, blends, |it| it as f32))?
+                .into_pyarray(py)
+                .into_any()
+        }
+    })
+}
