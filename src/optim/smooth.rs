@@ -122,20 +122,46 @@ impl History {
     }
 
     /// The two-loop recursion (Nocedal and Wright, algorithm 7.4).
-    fn solve(&self, curvature: &impl Curvature, values: &mut [f64]) {
+    fn solve(
+        &self,
+        context: &Context,
+        curvature: &impl Curvature,
+        values: &mut [f64],
+    ) -> Result<()> {
         let mut shares = Vec::with_capacity(self.pairs.len());
+        let mut pending: (f64, &[f64]) = (0.0, &[]);
         for (moved, turned, product) in &self.pairs {
-            shares.push(dot(moved, values) / product);
-            add_scaled(values, -shares[shares.len() - 1], turned);
+            let share = add_then_dot(context, values, pending, moved)? / product;
+            shares.push(share);
+            pending = (-share, turned);
         }
+        add_then_dot(context, values, std::mem::take(&mut pending), &[])?;
         curvature.solve(values);
         if let Some(stretch) = self.stretch {
             scale(values, stretch);
         }
         for ((moved, turned, product), share) in self.pairs.iter().zip(shares).rev() {
-            add_scaled(values, share - dot(turned, values) / product, moved);
+            pending = (share - add_then_dot(context, values, pending, turned)? / product, moved);
         }
+        add_then_dot(context, values, pending, &[]).map(drop)
     }
+}
+
+/// Adds a multiple of one vector to `values`, and returns their product with another. Either may be
+/// empty. Long vectors are bound by memory, so threads share them, and both steps take one pass.
+fn add_then_dot(
+    context: &Context,
+    values: &mut [f64],
+    (factor, added): (f64, &[f64]),
+    other: &[f64],
+) -> Result<f64> {
+    const BAND: usize = 4096;
+    let cost = (added.len() + other.len()) / 4;
+    let products = context.map(values.chunks_mut(BAND).enumerate(), cost, |(band, values)| {
+        add_scaled(values, factor, added.get(band * BAND..).unwrap_or_default());
+        Ok(dot(other.get(band * BAND..).unwrap_or_default(), values))
+    })?;
+    Ok(products.iter().sum())
 }
 
 /// A direction, and the fall in value that its linear model promises.
@@ -163,7 +189,7 @@ impl Step {
         }
         let slope = at.slope(l1);
         let mut direction: Vec<f64> = slope.iter().map(|it| -it).collect();
-        history.solve(curvature, &mut direction);
+        history.solve(context, curvature, &mut direction)?;
         for (i, &weight) in l1.iter().enumerate() {
             if weight > 0.0 && at.x[i] == 0.0 && direction[i] * slope[i] >= 0.0 {
                 direction[i] = 0.0;
