@@ -195,6 +195,14 @@ def test_the_default_start_finds_separate_states_and_more_starts_do_no_worse():
     assert scores[0] < scores[2]
 
 
+def test_the_default_start_finds_a_loaded_die():
+    values = {"startprob_": [0.5, 0.5], "transmat_": [[0.95, 0.05], [0.1, 0.9]]}
+    truth = build("symbols", values | {"emissionprob_": [[1 / 6] * 6, [0.1] * 5 + [0.5]]})
+    X, _ = truth.sample(5000, random_state=0)
+    for seed in range(5):
+        assert CategoricalHMM(2, random_state=seed).fit(X).score(X) > truth.score(X)
+
+
 def test_a_million_steps_with_an_outlier():
     model = build("diag", parameters("diag", 2, 1))
     X, _ = model.sample(1_000_000, random_state=0)

@@ -2,6 +2,8 @@
 
 mod categorical;
 mod covariance;
+mod factor;
+mod gaps;
 mod gaussian;
 mod normal;
 mod observations;

@@ -5,11 +5,12 @@ use std::f64::consts::TAU;
 use fearless_simd::{f64x8, prelude::*};
 
 use super::Density;
+use super::factor::{factorise, log_peak};
+use super::gaps::Gaps;
 use super::gaussian::{Gaussian, triangular};
-use crate::error::{Result, ensure};
-use crate::math::cholesky::GrowingCholesky;
+use crate::error::Result;
 use crate::math::simd::vectorized;
-use crate::math::vector::{Aligned, LANES, dot, padded};
+use crate::math::vector::{Aligned, LANES, padded};
 use crate::runtime::Context;
 use crate::sequence::lattice::blank_row;
 
@@ -131,56 +132,12 @@ impl Density for Diagonal {
     }
 }
 
-/// The rows of the Cholesky factor of some columns' covariances, if they are positive definite.
-fn factor_of(
-    covariances: &[f64],
-    size: usize,
-    columns: &[usize],
-) -> (GrowingCholesky, Vec<Vec<f64>>) {
-    let mut factor = GrowingCholesky::default();
-    let rows = columns.iter().enumerate().map_while(|(at, &i)| {
-        let mut row = columns[..at].iter().map(|&j| covariances[i * size + j]).collect();
-        factor.push(&mut row, covariances[i * size + i], 0.0).then_some(row)
-    });
-    let rows = rows.collect();
-    (factor, rows)
-}
-
-/// The rows of each state's Cholesky factor.
-pub(super) fn factorise(context: &Context, model: &Gaussian) -> Result<Vec<Vec<Vec<f64>>>> {
-    let size = model.n_columns;
-    let (all, cost) = ((0..size).collect::<Vec<_>>(), model.covariances.len() * size / 16);
-    context.map(model.covariances.chunks(size * size).enumerate(), cost, |(state, covariances)| {
-        let rows = factor_of(covariances, size, &all).1;
-        ensure!(
-            rows.len() == size,
-            Invalid,
-            "The covariance matrix of state {state} is not positive definite."
-        );
-        Ok(rows)
-    })
-}
-
-/// The log of the density at the mean.
-fn log_peak(factor: &[Vec<f64>]) -> f64 {
-    factor.iter().enumerate().map(|(i, row)| -0.5 * TAU.ln() - row[i].ln()).sum()
-}
-
 pub(super) struct Full {
     model: Gaussian,
     means: Lanes,
     /// The Cholesky factors, negated, but with reciprocals on the diagonal.
     factors: Lanes,
     peaks: Aligned,
-}
-
-/// One state's view of a row that has gaps.
-struct Partial {
-    score: f64,
-    /// From the mean, and in a gap the expected one.
-    deviations: Vec<f64>,
-    /// Each gap's column, and how it depends on the whitened values that are present.
-    gaps: Vec<(usize, Vec<f64>)>,
 }
 
 impl Full {
@@ -194,50 +151,6 @@ impl Full {
             (i, j) => -factors[state][i][j],
         });
         Ok(Self { model: model.clone(), means: lane_means(model), factors, peaks })
-    }
-
-    fn covariances(&self, state: usize) -> &[f64] {
-        &self.model.covariances[state * self.model.size()..][..self.model.size()]
-    }
-
-    fn partial(&self, state: usize, row: &[f64]) -> Partial {
-        let (size, covariances) = (row.len(), self.covariances(state));
-        let (absent, present): (Vec<usize>, Vec<usize>) = (0..size).partition(|&i| row[i].is_nan());
-        let (mut factor, rows) = factor_of(covariances, size, &present);
-        let mut whiten = |values: &[f64]| {
-            let mut values = present[..rows.len()].iter().map(|&i| values[i]).collect();
-            // No variable is new enough to be added, but each gets its row of the factor.
-            factor.push(&mut values, 0.0, f64::INFINITY);
-            values
-        };
-        let means = &self.model.means[state * size..];
-        let mut deviations: Vec<f64> = row.iter().zip(means).map(|(it, mean)| it - mean).collect();
-        let whitened = whiten(&deviations);
-        let gaps: Vec<_> =
-            absent.into_iter().map(|i| (i, whiten(&covariances[i * size..]))).collect();
-        gaps.iter().for_each(|(i, slopes)| deviations[*i] = dot(slopes, &whitened));
-        let score = (log_peak(&rows) - 0.5 * dot(&whitened, &whitened)).max(f64::NEG_INFINITY);
-        Partial { score, deviations, gaps }
-    }
-
-    /// Expectations stand in for what is missing, so the tally is that of an exact EM step.
-    fn tally_partial(&self, row: &[f64], marginals: &[f64], sums: &mut [f64]) {
-        let (size, width) = (row.len(), marginals.len());
-        for (state, &weight) in marginals[..self.model.n_states()].iter().enumerate() {
-            let Partial { deviations, gaps, .. } = self.partial(state, row);
-            let mut add = |row: usize, value: f64| sums[row * width + state] += weight * value;
-            for (i, &deviation) in deviations.iter().enumerate() {
-                add(i, 1.0);
-                add(size + i, deviation);
-                (0..=i).for_each(|j| add(2 * size + triangular(i, j), deviation * deviations[j]));
-            }
-            for (at, (i, slopes)) in gaps.iter().enumerate() {
-                for (j, others) in &gaps[..=at] {
-                    let unexplained = self.covariances(state)[i * size + j] - dot(slopes, others);
-                    add(2 * size + triangular(*i, *j), unexplained);
-                }
-            }
-        }
     }
 }
 
@@ -282,12 +195,10 @@ impl Density for Full {
             }
         });
         if vectorized!(_ => count_gaps(values)) > 0 {
+            let mut gaps = Gaps::new(&self.model);
             for (values, row) in values.chunks_exact(size).zip(rows.chunks_exact_mut(width)) {
-                let scores = row[..self.model.n_states()].iter_mut();
-                match count_gaps(values) {
-                    0 => (),
-                    all if all == size => scores.for_each(|it| *it = 0.0),
-                    _ => scores.zip(0..).for_each(|(it, at)| *it = self.partial(at, values).score),
+                if count_gaps(values) > 0 {
+                    gaps.fill(values, row);
                 }
             }
         }
@@ -306,12 +217,13 @@ impl Density for Full {
     fn tally(&self, values: &[f64], marginals: &[f64], sums: &mut [f64]) {
         let (width, size) = (self.peaks.len(), self.model.n_columns);
         let mut complete = Vec::with_capacity(marginals.len() / width);
+        let mut gaps = Gaps::new(&self.model);
         let has_gaps = vectorized!(_ => count_gaps(values)) > 0;
         for step in values.chunks_exact(size).zip(marginals.chunks_exact(width)) {
             match if has_gaps { count_gaps(step.0) } else { 0 } {
                 0 => complete.push(step),
                 all if all == size => (),
-                _ => self.tally_partial(step.0, step.1, sums),
+                _ => gaps.tally(step.0, step.1, sums),
             }
         }
         vectorized!(simd => {

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::normal::factorise;
+use super::factor::factorise;
 use super::{Emissions, Hmm, Parameters};
 use crate::error::{Result, ensure};
 use crate::math::vector::dot;

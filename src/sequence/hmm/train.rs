@@ -5,7 +5,7 @@ use super::seeding::cluster_means;
 use super::{Categorical, Emissions, Gaussian, Hmm, Observations, Parameters, Seen, reestimate};
 use crate::data::shard::Merge;
 use crate::error::{Result, ensure};
-use crate::math::vector::{Aligned, padded};
+use crate::math::vector::{Aligned, dot, padded};
 use crate::optim::{Limits, Stop};
 use crate::runtime::random::stream;
 use crate::runtime::{Context, reserve_memory};
@@ -69,6 +69,12 @@ fn count_symbols(data: &Observations, n_symbols: usize, added: &[f64]) -> Vec<f6
     counts
 }
 
+/// Whether a symbol is followed by itself more often than by chance.
+fn has_runs(data: &Observations, counts: &[f64]) -> bool {
+    let repeats = data.all().windows(2).filter(|it| it[0] == it[1]).count() as f64;
+    repeats * counts.iter().sum::<f64>() > dot(counts, counts)
+}
+
 impl Trainer<'_> {
     fn initial(&self, context: &Context, attempt: usize) -> Result<Hmm> {
         let Params { n_states, ref start, ref transitions, ref family, seed, .. } = *self.params;
@@ -96,11 +102,15 @@ impl Trainer<'_> {
             }
             _ => unreachable!("the survey is made for the family"),
         };
-        let or_uniform = |part: &Part, size: usize| {
-            part.given.clone().unwrap_or_else(|| vec![1.0 / n_states as f64; size])
-        };
-        let (start, transitions) =
-            (or_uniform(start, n_states), or_uniform(transitions, n_states * n_states));
+        // Uniform transitions are near a saddle, which symbols that come in runs are slow to leave.
+        let is_sticky = matches!(&self.survey, Survey::Counts(counts)
+            if !is_alike && has_runs(self.data, counts) == attempt.is_multiple_of(2));
+        let (stay, share) = (if is_sticky { 0.3 } else { 0.0 }, 1.0 / n_states as f64);
+        let link =
+            |at: usize| (1.0 - stay) * share + stay * f64::from(at.is_multiple_of(n_states + 1));
+        let links = || (0..n_states * n_states).map(link).collect();
+        let start = start.given.clone().unwrap_or_else(|| vec![share; n_states]);
+        let transitions = transitions.given.clone().unwrap_or_else(links);
         let parameters = Parameters { start, transitions, emissions };
         let is_valid = parameters.start.len() == n_states && parameters.validate().is_ok();
         ensure!(is_valid, Invalid, "The starting parameters do not match the states and X.");

@@ -13,7 +13,7 @@ use crate::math::vector::LANES;
 
 /// The sums of a row that need no rescaling.
 const DRIFT: Range<f64> = 1e-7..1e3;
-/// If no prediction is less, raised weights change the next by under 1e-16.
+/// If no prediction or sum is less, raised weights change the next by under 1e-16.
 const LEAST_SAFE: f64 = 1e-37;
 /// If no derivative of the log total by a weight is more, raised weights hold under 1e-16 of it.
 const MOST_SAFE: f64 = 1e70;
@@ -49,6 +49,7 @@ impl Chain {
                 *scale = 1.0;
                 if !DRIFT.contains(&total) {
                     (*scale, product) = (1.0 / total, product * total);
+                    least = least.min(total);
                     if !(1e-150..1e150).contains(&product) {
                         (product, log_total) = (1.0, log_total + product.ln());
                     }
@@ -67,7 +68,7 @@ impl Chain {
             links.spread(simd, &before[..n_states], #[inline(always)] |_, predicted| {
                 least = least.min(predicted * scale);
             });
-            let is_safe = least.reduce_min() >= LEAST_SAFE;
+            let is_safe = least.reduce_min().min(total) >= LEAST_SAFE;
             Forward { log_total: log_total + (product * total).ln(), is_safe }
         })
     }

@@ -92,14 +92,16 @@ fn tiny_chains_equal_the_enumeration_of_their_paths() {
             path.iter().enumerate().for_each(|(t, state)| marginals[t * k + state] += share);
             path.windows(2).for_each(|it| pairs[it[0] * k + it[1]] += share);
         }
+        // A path's own score, which the enumeration exponentiates, is rounded by this much.
+        let rounding = (1e-14 * size).clamp(1e-12, 1e-9);
         let is_near = |a: f64, b: f64| (a - b).abs() <= 1e-13 * size;
         let (found, sums) = (lattice.marginals(&context).unwrap(), totals(&context, lattice));
         assert!(is_near(lattice.log_partition(&context).unwrap(), total), "{seed}");
         assert!(is_near(found.0, total), "{seed}");
-        assert!(found.1.iter().zip(&marginals).all(|(a, b)| (a - b).abs() < 1e-11), "{seed}");
+        assert!(found.1.iter().zip(&marginals).all(|(a, b)| (a - b).abs() < rounding), "{seed}");
         for (at, pair) in pairs.iter().enumerate() {
-            assert!((sums.pairs[at / k * chain.width + at % k] - pair).abs() < 1e-11, "{seed}");
-            assert!((sums.starts[at % k] - marginals[at % k]).abs() < 1e-11, "{seed}");
+            assert!((sums.pairs[at / k * chain.width + at % k] - pair).abs() < rounding, "{seed}");
+            assert!((sums.starts[at % k] - marginals[at % k]).abs() < rounding, "{seed}");
         }
         let best = paths.iter().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
         let (score, states) = lattice.decode(&context).unwrap();
