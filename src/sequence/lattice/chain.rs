@@ -12,6 +12,9 @@ pub const MAX_STATES: usize = 2048;
 pub const FLOOR: f64 = 1e-100;
 const LOG_FLOOR: f64 = -100.0 * std::f64::consts::LN_10;
 
+/// Up to this many states, the commonest case, fill only half a vector.
+const HALF: usize = LANES / 2;
+
 /// Scores of zero, padded.
 pub fn blank_row(n_states: usize) -> Aligned {
     let mut row = Aligned::zeros(n_states);
@@ -41,10 +44,8 @@ pub(super) fn lower<S: Simd>(simd: S, row: &mut [f64]) -> f64 {
 
 /// Turns each row of scores into weights between [`FLOOR`] and one, by subtracting its shift.
 pub fn exponentiate(rows: &mut [f64], shifts: &mut [f64]) {
-    const HALF: usize = LANES / 2;
     const BLOCK: usize = 32;
     let width = rows.len() / shifts.len();
-    // Up to four states, the commonest case, fill half a row.
     let is_half_empty = |row: &[f64; LANES]| row[HALF..] == [f64::NEG_INFINITY; HALF];
     vectorized!(simd => if width == LANES && rows.as_chunks().0.iter().all(is_half_empty) {
         let blocks = rows.as_chunks_mut::<LANES>().0.chunks_mut(BLOCK).zip(shifts.chunks_mut(BLOCK));
@@ -79,6 +80,8 @@ pub(super) struct Links {
     pub scores: Aligned,
     /// The padding is one, so that it is never the least of a prediction.
     weights: Aligned,
+    /// The weights again, with rows of zeros, if there are few states.
+    few: Option<[[f64; LANES]; HALF]>,
     pub width: usize,
     /// What was subtracted from the scores to make the weights.
     pub shift: f64,
@@ -96,7 +99,9 @@ impl Links {
         let (mut weights, mut shift) = (scores.clone(), [0.0]);
         exponentiate(&mut weights, &mut shift);
         weights.chunks_exact_mut(width).for_each(|row| row[n_states..].fill(1.0));
-        Self { scores, weights, width, shift: shift[0] }
+        let row = |state| weights.as_chunks().0.get(state).copied().unwrap_or([0.0; LANES]);
+        let few = (n_states <= HALF).then(|| std::array::from_fn(row));
+        Self { scores, weights, few, width, shift: shift[0] }
     }
 
     /// Multiplies `from`, which has no padding, by the weights. `take` gets each vector of the
@@ -111,6 +116,23 @@ impl Links {
                 _ => self.strip::<S, 3>(simd, from, column, &mut take),
             };
         }
+    }
+
+    /// [`Self::spread`] when `held` is the only vector of `from`, if it has only one. Few states are
+    /// then read from that register, and do not wait for a trip through memory.
+    #[inline(always)]
+    pub fn spread_held<S: Simd>(
+        &self,
+        simd: S,
+        (from, held): (&[f64], f64x8<S>),
+        mut take: impl FnMut(usize, f64x8<S>),
+    ) {
+        let Some([a, b, c, d]) = &self.few else { return self.spread(simd, from, take) };
+        let first =
+            f64x8::from_slice(simd, a).mul_add(held[0], f64x8::from_slice(simd, b) * held[1]);
+        let second =
+            f64x8::from_slice(simd, c).mul_add(held[2], f64x8::from_slice(simd, d) * held[3]);
+        take(0, first + second);
     }
 
     #[inline(always)]

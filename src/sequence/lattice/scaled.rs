@@ -41,6 +41,7 @@ impl Chain {
             let mut before = rows.next().expect("a stretch is never empty");
             before.copy_from_slice(&weights[..width]);
             let mut total: f64 = before.iter().sum();
+            let mut sum = f64x8::from_slice(simd, &before[..LANES]);
             let mut least = f64x8::splat(simd, total);
             let (mut product, mut log_total) = (1.0, (scales.len() - 1) as f64 * links.shift);
             let later = rows.zip(weights[width..].chunks_exact(width));
@@ -54,8 +55,8 @@ impl Chain {
                         (product, log_total) = (1.0, log_total + product.ln());
                     }
                 }
-                let (scale, mut sum) = (*scale, f64x8::splat(simd, 0.0));
-                links.spread(simd, &before[..n_states], #[inline(always)] |at, predicted| {
+                let scale = *scale;
+                links.spread_held(simd, (&before[..n_states], sum), #[inline(always)] |at, predicted| {
                     let alpha = predicted * (f64x8::from_slice(simd, &weights[at..at + LANES]) * scale);
                     alpha.store_slice(&mut row[at..at + LANES]);
                     sum = if at == 0 { alpha } else { sum + alpha };
@@ -86,16 +87,17 @@ impl Chain {
         let (n_states, width, last) = (self.n_states, self.width, scales.len() - 1);
         vectorized!(simd => {
             let mut most = f64x8::splat(simd, scales[last]);
-            let mut after: &[f64] = &[];
+            let (mut after, mut held): (&[f64], _) = (&[], f64x8::splat(simd, 0.0));
             let rows = weights.chunks_exact_mut(width).zip(marginals.chunks_exact_mut(width));
             for (step, (row, marginals)) in rows.enumerate().rev() {
                 let alphas = &alphas[step * width..][..width];
                 let scale = if step == 0 { 0.0 } else { scales[step - 1] };
                 // Nothing follows the last step, so its betas are all the same.
                 let alone = f64x8::splat(simd, if step == last { scales[last] } else { 0.0 });
-                self.links[1].spread(simd, after, #[inline(always)] |at, beta| {
+                self.links[1].spread_held(simd, (after, held), #[inline(always)] |at, beta| {
                     let (beta, row) = (beta + alone, &mut row[at..at + LANES]);
-                    (f64x8::from_slice(simd, row) * scale * beta).store_slice(row);
+                    held = f64x8::from_slice(simd, row) * scale * beta;
+                    held.store_slice(row);
                     let marginal = f64x8::from_slice(simd, &alphas[at..at + LANES]) * beta;
                     marginal.store_slice(&mut marginals[at..at + LANES]);
                     most = most.max(beta);

@@ -7,7 +7,7 @@ use super::{Lattice, impossible};
 use crate::error::Result;
 use crate::math::simd::{ROUNDER, sum, vectorized};
 use crate::math::vector::{Aligned, LANES};
-use crate::runtime::{Context, reserve_memory};
+use crate::runtime::{Context, reserve_memory, zeroed};
 
 impl Chain {
     /// Adds to some vectors of `row` the best score of a path into them, and notes where it is from.
@@ -86,7 +86,7 @@ impl Lattice<'_> {
     /// The sum of the best paths' scores, and their states.
     pub fn decode(&self, context: &Context) -> Result<(f64, Vec<u32>)> {
         let (width, n_steps) = (self.chain.width, self.sequences.n_steps());
-        let mut states = vec![0; n_steps];
+        let mut states = zeroed(n_steps);
         let mut rest = &mut states[..];
         let tasks = self.groups().into_iter().map(|group| {
             let length = self.sequences.span(&group).len();
@@ -99,7 +99,7 @@ impl Lattice<'_> {
             })?;
             let stride = self.longest().min(4096 / width);
             let mut rows = Aligned::zeros(longest.min(stride) * width);
-            let (mut origins, mut best) = (vec![0; longest * width], Aligned::zeros(width));
+            let (mut origins, mut best) = (zeroed(longest * width), Aligned::zeros(width));
             let mut total = 0.0;
             for sequence in group.filter(|&it| !self.sequences.steps(it).is_empty()) {
                 let steps = self.sequences.steps(sequence);
