@@ -20,6 +20,8 @@ pub mod linear;
 
 pub mod neighbors;
 
+pub mod sequence;
+
 pub mod kernel;
 
 pub mod tree;

@@ -23,6 +23,8 @@ LIBRARIES = (
     "skglm",
     "faiss",
     "pykdtree",
+    "hmmlearn",
+    "sklearn_crfsuite",
     "numpy",
     "pandas",
 )

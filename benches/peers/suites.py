@@ -2,7 +2,13 @@
 
 import kernel_races
 import linear_races
+import sequence_races
 import tree_races
 
-SUITES = {"trees": tree_races.RACES, "linear": linear_races.RACES, "kernels": kernel_races.RACES}
+SUITES = {
+    "trees": tree_races.RACES,
+    "linear": linear_races.RACES,
+    "kernels": kernel_races.RACES,
+    "sequences": sequence_races.RACES,
+}
 RACES = [race for races in SUITES.values() for race in races]

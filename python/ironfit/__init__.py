@@ -31,21 +31,26 @@ from ._linear import (
 )
 from ._neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from ._prepare import TableEncoder
+from ._sequence import CRF, CategoricalHMM, GaussianHMM, HMMTagger, span_f1
 from ._storage import load, save
 from ._tree import DecisionTreeClassifier, DecisionTreeRegressor, export_graphviz, export_text
 
 __all__ = [
+    "CRF",
     "SVC",
     "SVR",
     "AdaBoostClassifier",
     "AdaBoostRegressor",
+    "CategoricalHMM",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ElasticNet",
     "ElasticNetCV",
     "Evaluation",
+    "GaussianHMM",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
+    "HMMTagger",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "KernelLogisticRegression",
@@ -72,4 +77,5 @@ __all__ = [
     "lasso_path",
     "load",
     "save",
+    "span_f1",
 ]

@@ -12,26 +12,38 @@ from ._kernel.base import Kernel
 from ._kernel.svm import Machine
 from ._linear.lasso import Terms
 from ._linear.perceptron import Rule
+from ._sequence.crf import CrfSettings
+from ._sequence.markov import Training
+from ._sequence.observations import Observations
 from ._tree.settings import ForestSettings, TreeSettings
 from ._types import Array, Floats
 
 __all__ = [
     "DEFAULT_THREADS",
     "MAX_LEVELS",
+    "MAX_STATES",
     "SIMD_LEVEL",
     "AdaBoostModel",
     "BoostedModel",
+    "CrfModel",
     "EncoderModel",
     "ForestModel",
+    "HmmModel",
+    "HmmTaggerModel",
     "KernelModel",
     "LinearModel",
     "NeighborsModel",
+    "Sentences",
     "__version__",
     "boost_learner",
     "boost_trees",
+    "count_symbols",
     "descend_logistic",
     "fit_boosting",
+    "fit_crf",
     "fit_forest",
+    "fit_hmm",
+    "fit_hmm_tagger",
     "fit_kernel_logistic",
     "fit_least_squares",
     "fit_linear_svm",
@@ -43,6 +55,7 @@ __all__ = [
     "lasso_paths",
     "leave_one_out",
     "overall_variance",
+    "read_tags",
     "select_stable",
     "survey_columns",
     "tune_lasso",
@@ -344,3 +357,97 @@ def fit_neighbors(
     count: int,
     n_jobs: int | None,
 ) -> NeighborsModel: ...
+
+MAX_STATES: int
+
+@final
+class HmmModel:
+    @staticmethod
+    def from_bytes(data: bytes) -> HmmModel: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def levels(self) -> list[int]: ...
+    @property
+    def n_responses(self) -> int: ...
+    @staticmethod
+    def from_parameters(
+        start: Floats,
+        transitions: Floats,
+        emissions: Floats,
+        covariances: tuple[Floats, str] | None,
+    ) -> HmmModel: ...
+    @property
+    def n_states(self) -> int: ...
+    @property
+    def n_parameters(self) -> int: ...
+    def parameter(self, position: int) -> Floats: ...
+    def score(self, data: Observations, n_jobs: int | None) -> float: ...
+    def marginals(self, data: Observations, n_jobs: int | None) -> tuple[float, Floats]: ...
+    def decode(self, data: Observations, n_jobs: int | None) -> tuple[float, Array]: ...
+    def sample(self, n_steps: int, first: int | None, seed: int) -> tuple[Floats, Array]: ...
+
+def count_symbols(data: Observations, n_states: int, wanted: int | None) -> int: ...
+def fit_hmm(
+    data: Observations,
+    states: Array,
+    training: Training,
+    progress: Callable[[int, int], None] | None,
+) -> tuple[HmmModel, Floats, bool]: ...
+
+@final
+class Sentences:
+    def __new__(cls, sentences: Any) -> Sentences: ...
+    @property
+    def lengths(self) -> list[int]: ...
+    def features(self) -> list[list[dict[str, float]]]: ...
+    def tagged(self, codes: Array, tags: list[Any]) -> list[list[Any]]: ...
+    def keyed(self, values: Floats, tags: list[Any]) -> list[list[dict[Any, float]]]: ...
+
+@final
+class CrfModel:
+    @staticmethod
+    def from_bytes(data: bytes) -> CrfModel: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def levels(self) -> list[int]: ...
+    @property
+    def n_responses(self) -> int: ...
+    @property
+    def n_tags(self) -> int: ...
+    @property
+    def transitions(self) -> Floats: ...
+    def decode(self, sentences: Sentences, n_jobs: int | None) -> Array: ...
+    def marginals(self, sentences: Sentences, n_jobs: int | None) -> Floats: ...
+    @property
+    def states(self) -> list[tuple[str, int, float]]: ...
+
+@final
+class HmmTaggerModel:
+    @staticmethod
+    def from_bytes(data: bytes) -> HmmTaggerModel: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def levels(self) -> list[int]: ...
+    @property
+    def n_responses(self) -> int: ...
+    @property
+    def n_tags(self) -> int: ...
+    @property
+    def transitions(self) -> Floats: ...
+    def decode(self, sentences: Sentences, n_jobs: int | None) -> Array: ...
+    def marginals(self, sentences: Sentences, n_jobs: int | None) -> Floats: ...
+    @property
+    def start(self) -> Floats: ...
+
+def read_tags(sentences: Any, argument: str) -> tuple[list[Any], Array, list[int]]: ...
+def fit_crf(
+    sentences: Sentences,
+    tags: tuple[Array, int],
+    settings: CrfSettings,
+    limits: tuple[float, int],
+    n_jobs: int | None,
+    progress: Callable[[int, int], None] | None,
+) -> tuple[CrfModel, float, tuple[int, int]]: ...
+def fit_hmm_tagger(
+    sentences: Sentences, tags: tuple[Array, int], alpha: float, max_suffix: int
+) -> HmmTaggerModel: ...

@@ -8,6 +8,7 @@ mod forest;
 mod kernel;
 mod linear;
 mod neighbors;
+mod sequence;
 mod table;
 
 use pyo3::prelude::*;
@@ -19,6 +20,7 @@ fn core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("SIMD_LEVEL", crate::math::simd::chosen().0)?;
     module.add("MAX_LEVELS", crate::tree::MAX_LEVELS)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    sequence::register(module)?;
     module.add_class::<boosting::BoostedModel>()?;
     module.add_class::<forest::ForestModel>()?;
     module.add_class::<adaboost::AdaBoostModel>()?;
