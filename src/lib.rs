@@ -22,6 +22,8 @@ pub mod nonlinear;
 
 pub mod neighbors;
 
+pub mod sequence;
+
 pub mod kernel;
 
 pub mod tree;

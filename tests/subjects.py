@@ -4,10 +4,15 @@ import ironfit
 from sklearn.base import BaseEstimator
 
 PUBLIC = [getattr(ironfit, name) for name in ironfit.__all__]
+#: Their rows are steps or sentences, so tests/sequence holds them to the promises.
+SEQUENCES = (ironfit.CRF, ironfit.CategoricalHMM, ironfit.GaussianHMM, ironfit.HMMTagger)
 ESTIMATORS = [
     it
     for it in PUBLIC
-    if isinstance(it, type) and issubclass(it, BaseEstimator) and hasattr(it, "fit")
+    if isinstance(it, type)
+    and issubclass(it, BaseEstimator)
+    and hasattr(it, "fit")
+    and it not in SEQUENCES
 ]
 
 

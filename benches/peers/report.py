@@ -25,6 +25,8 @@ LIBRARIES = (
     "pykdtree",
     "imblearn",
     "scipy",
+    "hmmlearn",
+    "sklearn_crfsuite",
     "numpy",
     "pandas",
 )

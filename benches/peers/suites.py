@@ -4,6 +4,7 @@ import curve_races
 import evaluation_races
 import kernel_races
 import linear_races
+import sequence_races
 import tree_races
 
 SUITES = {
@@ -12,5 +13,6 @@ SUITES = {
     "kernels": kernel_races.RACES,
     "curves": curve_races.RACES,
     "evaluation": evaluation_races.RACES,
+    "sequences": sequence_races.RACES,
 }
 RACES = [race for races in SUITES.values() for race in races]

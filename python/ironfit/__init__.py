@@ -51,10 +51,12 @@ from ._nonlinear import (
     least_squares,
 )
 from ._prepare import SMOTE, Balanced, KNNImputer, TableEncoder
+from ._sequence import CRF, CategoricalHMM, GaussianHMM, HMMTagger, span_f1
 from ._storage import load, save
 from ._tree import DecisionTreeClassifier, DecisionTreeRegressor, export_graphviz, export_text
 
 __all__ = [
+    "CRF",
     "SMOTE",
     "SVC",
     "SVR",
@@ -63,6 +65,7 @@ __all__ = [
     "Balanced",
     "BiasVariance",
     "Bootstrap",
+    "CategoricalHMM",
     "Comparison",
     "ConformalRegressor",
     "CurveFit",
@@ -72,8 +75,10 @@ __all__ = [
     "ElasticNet",
     "ElasticNetCV",
     "Evaluation",
+    "GaussianHMM",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
+    "HMMTagger",
     "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
@@ -110,4 +115,5 @@ __all__ = [
     "least_squares",
     "load",
     "save",
+    "span_f1",
 ]

@@ -1,7 +1,8 @@
 //! Simplifies an expression, and writes its derivatives as further nodes, in reverse mode.
 
-use std::collections::HashMap;
 use std::f64::consts::FRAC_2_SQRT_PI;
+
+use hashbrown::HashMap;
 
 use super::operation::Operation::{self, *};
 use super::program::Node;
@@ -14,14 +15,14 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     /// Which of [`PARAMETERS`] and [`COLUMNS`] each depends on.
     pub sources: Vec<u8>,
-    places: HashMap<Node, u32, foldhash::fast::FixedState>,
+    places: HashMap<Node, u32>,
 }
 
 impl Graph {
     /// The graph of an expression whose value is its last node, and that value's place.
     pub fn new(expression: &[Node]) -> (Self, u32) {
         let room = 3 * expression.len();
-        let places = HashMap::with_capacity_and_hasher(room, Default::default());
+        let places = HashMap::with_capacity(room);
         let mut graph =
             Self { nodes: Vec::with_capacity(room), sources: Vec::with_capacity(room), places };
         let mut places: Vec<u32> = Vec::with_capacity(expression.len());
