@@ -32,5 +32,9 @@ pub mod ensemble;
 
 pub mod prepare;
 
+pub mod bayes;
+
+pub mod neural;
+
 #[cfg(feature = "python")]
 mod bindings;

@@ -36,7 +36,11 @@ class Subject:
             get_tags(new(kind)).input_tags.allow_nan and kind is not ironfit.KNNImputer
         )
         #: Trees compare values, so they alone are exact in any units and on any processor.
-        self.is_tree = self.takes_tables and hasattr(kind, "predict")
+        self.is_tree = kind.__module__.startswith(("ironfit._tree", "ironfit._ensemble"))
+        #: It computes in f32.
+        self.is_network = hasattr(kind, "prune")
+        #: It takes numbers as counts, flags or codes, so their units and order are not its concern.
+        self.is_discrete = kind.__name__ in ("MultinomialNB", "BernoulliNB", "CategoricalNB")
 
     def make(self, **params):
         """A quick, seeded instance. Parameters that the estimator lacks are left out."""
@@ -91,6 +95,8 @@ class Subject:
     def table(self, n_rows=300):
         """A table as raw as the estimator takes."""
         X, y = self.raw_table(n_rows)
+        if self.is_discrete:
+            X["mass [kg]"] = (X["mass [kg]"] + 5).round()
         encoder = ironfit.TableEncoder(drop="first").set_output(transform="pandas")
         return X if self.takes_tables else encoder.fit_transform(X), y
 

@@ -18,8 +18,17 @@ ESTIMATORS = [
 
 def new(kind, **params):
     """With its defaults, and a plain choice for each parameter that has none."""
+    # A network's defaults warn on tables as small as these.
+    quick = {
+        "hidden_layer_sizes": 20,
+        "learning_rate_init": 0.02,
+        "tol": 0.02,
+        "n_iter_no_change": 5,
+    }
     required = {
         "NonlinearRegressor": {"model": "a + b * x0"},
+        "MLPClassifier": quick,
+        "MLPRegressor": quick,
         "Balanced": {"estimator": ironfit.LogisticRegression()},
         "ConformalRegressor": {"estimator": ironfit.LinearRegression()},
         "StackingClassifier": {"estimators": [("line", ironfit.LogisticRegression())]},

@@ -24,6 +24,7 @@ LIBRARIES = (
     "faiss",
     "pykdtree",
     "imblearn",
+    "torch",
     "scipy",
     "hmmlearn",
     "sklearn_crfsuite",

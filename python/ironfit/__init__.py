@@ -1,5 +1,6 @@
 """Fast classical supervised learning with a Rust core and scikit-learn's interface."""
 
+from ._bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB, NaiveBayes
 from ._core import __version__ as __version__
 from ._ensemble import (
     AdaBoostClassifier,
@@ -41,6 +42,7 @@ from ._linear import (
     lasso_path,
 )
 from ._neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from ._neural import MLPClassifier, MLPRegressor
 from ._nonlinear import (
     CurveFit,
     CurveFits,
@@ -63,9 +65,11 @@ __all__ = [
     "AdaBoostClassifier",
     "AdaBoostRegressor",
     "Balanced",
+    "BernoulliNB",
     "BiasVariance",
     "Bootstrap",
     "CategoricalHMM",
+    "CategoricalNB",
     "Comparison",
     "ConformalRegressor",
     "CurveFit",
@@ -76,6 +80,7 @@ __all__ = [
     "ElasticNetCV",
     "Evaluation",
     "GaussianHMM",
+    "GaussianNB",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
     "HMMTagger",
@@ -90,6 +95,10 @@ __all__ = [
     "LinearSVC",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "MLPClassifier",
+    "MLPRegressor",
+    "MultinomialNB",
+    "NaiveBayes",
     "NearestNeighbors",
     "NonlinearRegressor",
     "Perceptron",

@@ -12,6 +12,7 @@ from ._kernel.base import Kernel
 from ._kernel.svm import Machine
 from ._linear.lasso import Terms
 from ._linear.perceptron import Rule
+from ._neural.settings import Design
 from ._nonlinear.callback import Callback
 from ._nonlinear.graph import Node
 from ._nonlinear.settings import Settings as CurveSettings
@@ -27,6 +28,7 @@ __all__ = [
     "MAX_STATES",
     "SIMD_LEVEL",
     "AdaBoostModel",
+    "BayesModel",
     "BoostedModel",
     "Crew",
     "CrfModel",
@@ -38,6 +40,7 @@ __all__ = [
     "ImputerModel",
     "KernelModel",
     "LinearModel",
+    "MlpModel",
     "NeighborsModel",
     "Sentences",
     "__version__",
@@ -48,6 +51,7 @@ __all__ = [
     "descend_logistic",
     "differentiate",
     "extend_by_blends",
+    "find_column_scales",
     "find_gaps",
     "fit_boosting",
     "fit_crf",
@@ -58,6 +62,7 @@ __all__ = [
     "fit_least_squares",
     "fit_linear_svm",
     "fit_logistic",
+    "fit_mlp",
     "fit_neighbors",
     "fit_perceptron",
     "fit_quantile",
@@ -69,6 +74,7 @@ __all__ = [
     "read_tags",
     "select_stable",
     "survey_columns",
+    "tally_classes",
     "tune_lasso",
     "tune_logistic",
 ]
@@ -523,3 +529,46 @@ def fit_crf(
 def fit_hmm_tagger(
     sentences: Sentences, tags: tuple[Array, int], alpha: float, max_suffix: int
 ) -> HmmTaggerModel: ...
+def find_column_scales(samples: Samples, columns: list[int]) -> list[tuple[int, float, float]]: ...
+def tally_classes(
+    samples: Samples, n_classes: int, reading: Floats, skips_zeros: bool, n_jobs: int | None
+) -> tuple[list[Floats], float]: ...
+def fit_mlp(
+    samples: Samples,
+    held: Samples | None,
+    run: Run,
+    design: Design,
+    n_classes: int,
+    earlier: MlpModel | None,
+) -> tuple[MlpModel, tuple[list[Any], ...], tuple[int, int]]: ...
+
+@final
+class BayesModel:
+    def __new__(
+        cls, priors: list[float], kinds: Array, details: Floats, table: Floats
+    ) -> BayesModel: ...
+    def raw(self, table: Table, n_jobs: int | None) -> Floats: ...
+    @staticmethod
+    def from_bytes(data: bytes) -> BayesModel: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def levels(self) -> list[int]: ...
+    @property
+    def n_responses(self) -> int: ...
+    def responses(self, table: Table, n_jobs: int | None) -> Floats: ...
+    def classes(self, table: Table, n_jobs: int | None) -> Array: ...
+
+@final
+class MlpModel:
+    @property
+    def layers(self) -> list[tuple[Floats, Floats]]: ...
+    def pruned(self, share: float) -> MlpModel: ...
+    @staticmethod
+    def from_bytes(data: bytes) -> MlpModel: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def levels(self) -> list[int]: ...
+    @property
+    def n_responses(self) -> int: ...
+    def responses(self, table: Table, n_jobs: int | None) -> Floats: ...
+    def classes(self, table: Table, n_jobs: int | None) -> Array: ...

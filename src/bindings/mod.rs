@@ -1,6 +1,7 @@
 //! The `ironfit._core` extension module: conversions only, with the GIL released for all work.
 
 mod adaboost;
+mod bayes;
 mod boosting;
 mod call;
 mod crew;
@@ -9,6 +10,7 @@ mod forest;
 mod kernel;
 mod linear;
 mod neighbors;
+mod neural;
 mod nonlinear;
 mod prepare;
 mod sequence;
@@ -31,6 +33,11 @@ fn core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<encoder::EncoderModel>()?;
     module.add_class::<kernel::KernelModel>()?;
     module.add_class::<neighbors::NeighborsModel>()?;
+    module.add_class::<bayes::BayesModel>()?;
+    module.add_function(wrap_pyfunction!(bayes::find_column_scales, module)?)?;
+    module.add_function(wrap_pyfunction!(bayes::tally_classes, module)?)?;
+    module.add_class::<neural::MlpModel>()?;
+    module.add_function(wrap_pyfunction!(neural::fit_mlp, module)?)?;
     module.add_class::<crew::Crew>()?;
     module.add_class::<prepare::ImputerModel>()?;
     module.add_function(wrap_pyfunction!(prepare::extend_by_blends, module)?)?;

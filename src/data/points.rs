@@ -58,7 +58,7 @@ impl Point<'_> {
 }
 
 /// Writes some rows of a table over zeros.
-fn copy_rows(table: &Table, rows: &Rows, out: &mut [f64]) {
+pub fn copy_rows(table: &Table, rows: &Rows, out: &mut [f64]) {
     let width = table.n_columns();
     let is_done = match table {
         Table::Dense(values) => with_view!(values, view => view.as_slice().map(|all| {

@@ -106,6 +106,15 @@ impl<'a> Sparse<'a> {
         Ok(Self { n_columns, row_starts, columns, values })
     }
 
+    /// Calls `visit` with the column and value of each of a row's entries.
+    #[inline(always)]
+    pub fn visit(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
+        let own = self.entries(row);
+        with_view!(&self.values, view => for (&column, entry) in self.columns[own.clone()].iter().zip(own) {
+            visit(column as usize, view[entry].to_f64());
+        })
+    }
+
     #[inline(always)]
     pub(super) fn entries(&self, row: usize) -> Range<usize> {
         self.row_starts[row] as usize..self.row_starts[row + 1] as usize

@@ -13,5 +13,6 @@ pub mod quantile;
 pub mod rank;
 pub mod root;
 pub mod simd;
+pub mod single;
 pub mod smallest;
 pub mod vector;

@@ -4,6 +4,7 @@ pub mod conjugate;
 pub mod coordinate;
 pub mod interior;
 pub mod least_squares;
+pub mod momentum;
 pub mod smo;
 pub mod smooth;
 

@@ -30,6 +30,23 @@ pub trait Curvature {
     fn proximal_step(&self, context: &Context, at: &Point, l1: &[f64]) -> Result<Vec<f64>>;
 }
 
+/// The inverse of each entry of a diagonal.
+pub struct Diagonal(pub Vec<f64>);
+
+impl Curvature for Diagonal {
+    fn detail(&self) -> Detail {
+        Detail::Diagonal
+    }
+
+    fn solve(&self, values: &mut [f64]) {
+        values.iter_mut().zip(&self.0).for_each(|(value, inverse)| *value *= inverse);
+    }
+
+    fn proximal_step(&self, _: &Context, _: &Point, _: &[f64]) -> Result<Vec<f64>> {
+        unreachable!("the Hessian is never affordable")
+    }
+}
+
 pub trait Objective {
     type Curvature: Curvature;
 

@@ -1,5 +1,7 @@
 //! Weighted statistics of each column, which no size of value can overflow.
 
+use serde::{Deserialize, Serialize};
+
 use crate::data::samples::Samples;
 use crate::data::shard::{Merge, ask};
 use crate::data::table::Selection;
@@ -11,7 +13,8 @@ use crate::runtime::Context;
 
 const BLOCK_ROWS: usize = 512;
 
-#[derive(Clone, Debug, Default)]
+/// Saved networks hold these.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Survey {
     /// The weight of the rows that have a value, and of those that lack one.
     pub present: f64,

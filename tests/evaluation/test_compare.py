@@ -121,3 +121,15 @@ def test_the_zero_one_loss_of_one_neighbour_is_cover_and_harts():
     )
     assert_allclose([result.noise, result.loss], [0.2, 2 * 0.2 * 0.8], atol=0.025)
     assert result.loss == result.bias + result.variance + result.noise
+
+
+@pytest.mark.parametrize("cv", [5, "loo"])
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_a_class_too_rare_for_every_fold_is_scored_on_pooled_predictions(cv):
+    X, y = (
+        np.random.default_rng(0).standard_normal((63, 3)),
+        np.repeat(["a", "b", "c"], [30, 30, 3]),
+    )
+    models = {"logistic": ironfit.LogisticRegression()}
+    assert compare(models, X, y, cv)["baseline"].mean["balanced_accuracy"] == pytest.approx(1 / 3)
+    assert compare(models, X, y == "c", cv, "roc_auc")["baseline"].mean == 0.5

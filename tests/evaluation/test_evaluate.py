@@ -253,3 +253,39 @@ def test_it_prints_as_a_table_and_text_stays_text():
     assert (title, header.split()) == ("Ridge, 5 folds", ["mean", "std", "2.5%", "97.5%", "train"])
     assert_allclose([float(it) for it in row.split()[1:]], result.to_frame().iloc[0], rtol=1e-3)
     assert "<b>" not in result._repr_html_()
+
+
+def test_groups_reach_a_models_own_folds():
+    groups = np.repeat(np.arange(30), 10)
+    X, y = groups[:, None] * 1.0, np.random.default_rng(0).standard_normal(30)[groups]
+    stack = ironfit.StackingRegressor([("near", ironfit.KNeighborsRegressor(1))])
+    # Inner folds that split the groups would trust the neighbour, and score near -1.
+    assert (
+        evaluate(stack, X, y, groups=groups, scoring="neg_mean_squared_error").mean > -1.3 * y.var()
+    )
+    search = selection.GridSearchCV(ironfit.Ridge(), {"alpha": [1, 2]}, cv=selection.GroupKFold(3))
+    assert evaluate(search, X, y, groups=groups, sample_weight=1 + groups).metric == "r2"
+
+
+def test_a_metric_of_a_rare_class_is_no_surer_than_its_few_rows():
+    y = np.arange(100) % 10 == 0
+    assert (
+        evaluate(
+            ironfit.LogisticRegression(), y[:, None] * 1.0, y, scoring="average_precision"
+        ).interval[0]
+        < 0.8
+    )
+
+
+@pytest.mark.parametrize("cv", [3, "holdout", "loo", Bootstrap(3)])
+def test_taggers_are_split_by_sentence_and_scored_by_token(cv):
+    sentences, tags = (
+        [["the", "dog"], ["dog"], ["the", "the", "dog"]] * 4,
+        [["D", "N"], ["N"], ["D", "D", "N"]] * 4,
+    )
+    result = evaluate(ironfit.CRF(), sentences, tags, cv)
+    assert (result.metric, result.mean, result.predictions) == (
+        "accuracy",
+        1,
+        [tags[it] for it in result.rows],
+    )

@@ -112,3 +112,10 @@ def test_it_finds_nothing_in_noise_and_raises_real_recall(method, real_table):
         for it in (plain, Balanced(plain, method, random_state=0))
     )
     assert after > before + 0.3
+
+
+@pytest.mark.parametrize("dtype", [int, float])
+def test_codes_stay_whole_on_their_way_to_a_model(dtype):
+    table = pd.DataFrame({"code": (np.arange(300) % 5).astype(dtype), "size": 20 * X[:, 0]})
+    model = Balanced(ironfit.CategoricalNB()).fit(table, Y)
+    assert model.estimator_.n_categories_[0] == 5

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import average_precision_score, make_scorer
 
-from .._input import count_rows, read_labels
+from .._input import count_rows
 from .._params import ParameterError
 from .._tables import Tabular
 from .._types import Array, Floats
@@ -33,9 +33,14 @@ class Mean(RegressorMixin, BaseEstimator):
 
 
 class Commonest(ClassifierMixin, BaseEstimator):
+    """Its shares are those of all the rows. A fit's own would run against the rows that it left
+    out, and their pooled predictions would rank worse than chance."""
+
+    def __init__(self, classes: Array, totals: Floats) -> None:
+        self.classes, self.totals = classes, totals
+
     def fit(self, X: Any, y: Array, sample_weight: Floats | None = None) -> Self:
-        self.classes_, codes = read_labels(y, len(y))
-        self.totals_ = np.bincount(codes, sample_weight)
+        self.classes_, self.totals_ = self.classes, self.totals
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -176,8 +181,12 @@ def compare(
     if others:
         raise ValueError("The models must be all classifiers or all regressors.")
     data, entrants = Data.read(kind, X, y, sample_weight, groups), dict(models)
-    if kind == "regressor" or data.classes is not None:
-        entrants.setdefault(BASELINE, Mean() if kind == "regressor" else Commonest())
+    if kind == "regressor":
+        entrants.setdefault(BASELINE, Mean())
+    elif data.classes is not None and data.codes is not None:
+        entrants.setdefault(
+            BASELINE, Commonest(data.classes, np.bincount(data.codes, data.weights).astype(float))
+        )
     scoring = _default_scoring(kind, data, list(models.values())) if scoring is None else scoring
     plan, results = make_plan(cv, data, random_state, test_size), {}
     for name, model in entrants.items():

@@ -24,6 +24,7 @@ from .._input import (
 )
 from .._params import ParameterError
 from .._types import Array, Floats
+from .._wrapper import Wrapper
 
 
 def kind_of(model: Any, argument: str = "model") -> str | None:
@@ -63,11 +64,31 @@ def _weight_keys(model: Any, is_needed: bool = True) -> list[str]:
     return []
 
 
-def fit_copy(model: Any, X: Any, y: Any, weights: Floats | None) -> Any:
+def _group_keys(model: Any) -> list[str]:
+    """The arguments by which `fit` takes groups, if it has folds of its own that can keep them
+    apart."""
+    if isinstance(model, Pipeline):
+        return [f"{model.steps[-1][0]}__{key}" for key in _group_keys(model.steps[-1][1])]
+    cv = getattr(model, "cv", None)
+    if hasattr(cv, "get_metadata_routing"):
+        return ["groups"] * bool(cv.get_metadata_routing().consumes("split", ["groups"]))  # type: ignore[union-attr]
+    return ["groups"] * (isinstance(model, Wrapper) and has_fit_parameter(model, "groups"))
+
+
+def fit_copy(
+    model: Any, X: Any, y: Any, weights: Floats | None, groups: Array | None = None
+) -> Any:
     copy = clone(model)
-    is_routed = weights is not None and sklearn.get_config()["enable_metadata_routing"]
-    keys = [] if weights is None else ["sample_weight"] if is_routed else _weight_keys(copy)
-    copy.fit(X, y, **dict.fromkeys(keys, weights))
+    options: dict[str, Any] = {}
+    for name, values, keys in (
+        ("sample_weight", weights, _weight_keys),
+        ("groups", groups, _group_keys),
+    ):
+        if values is not None:
+            is_routed = sklearn.get_config()["enable_metadata_routing"]
+            found = [name] if is_routed and name == "sample_weight" else keys(copy)
+            options |= dict.fromkeys([name] if is_routed and found else found, values)
+    copy.fit(X, y, **options)
     return copy
 
 
@@ -158,10 +179,11 @@ class Data:
     def fit(self, model: Any, rows: Array | None = None) -> Any:
         """A copy of the model, fitted on some rows or on all."""
         if rows is None:
-            return fit_copy(model, self.X, self.y, self.weights)
+            return fit_copy(model, self.X, self.y, self.weights, self.group_codes)
         return fit_copy(
             model,
             self.features(model, rows, rows),
             take_rows(self.y, rows),
             take_rows(self.weights, rows),
+            take_rows(self.group_codes, rows),
         )

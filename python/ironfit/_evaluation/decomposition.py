@@ -183,6 +183,6 @@ def bias_variance(
     elif noise is None:
         noise = _noise_of_repeats(data)
     variance = spread if data.classes is None else between(predicted, seen[test]) - own
-    return BiasVariance(
-        name_of(model), name, max(0.0, own - (noise or 0.0)), variance, noise, spread
-    )
+    # The best prediction cannot lose more than this one was seen to.
+    noise = None if noise is None else min(noise, own)
+    return BiasVariance(name_of(model), name, own - (noise or 0.0), variance, noise, spread)

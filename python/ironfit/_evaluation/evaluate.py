@@ -51,33 +51,72 @@ def _pooled(folds: list[Fold], data: Data, method: str) -> Any:
     return (sums[counts > 0].T / counts[counts > 0]).T
 
 
-def _score_left_out(trial: Trial, n_jobs: Any, verbose: Any) -> tuple[list[Fold], Fold]:
+def _is_pooled(data: Data, plan: Plan, metrics: list[Metric]) -> bool:
+    """Whether test sets are too small to score one by one, as those that lack a class are."""
+    if (
+        plan.scheme != "folds"
+        or data.codes is None
+        or any(it.needs_model for it in metrics)
+        or all(it.name == "accuracy" for it in metrics)
+    ):
+        return plan.scheme == "loo"
+    tests = [test for _, test in plan.listed or ()]
+    n_classes = {len(np.unique(data.codes[test])) for test in [*tests, np.concatenate(tests)]}
+    return len(n_classes) > 1 and np.bincount(np.concatenate(tests)).max() == 1
+
+
+def _tested(folds: list[Fold]) -> Array:
+    return np.flatnonzero(np.bincount(np.concatenate([fold.test for fold in folds])))
+
+
+def _score_pooled(trial: Trial, n_jobs: Any, verbose: Any) -> tuple[list[Fold], Fold]:
     """The folds, and one that has the scores of their pooled responses."""
-    data, metrics, rows, start = (
+    data, metrics, start, everything = (
         trial.data,
         trial.metrics,
-        np.arange(trial.data.n_rows),
         time.perf_counter(),
+        np.arange(trial.data.n_rows),
     )
     if any(it.scorer is None for it in metrics):
         raise ValueError(
             "Leave-one-out pools predictions, which this model's own score cannot take. "
             "Give scoring."
         )
-    fitted = data.fit(trial.model)
+    fitted, trial = data.fit(trial.model), replace(trial, methods=METHODS, metrics=())
     fit_time = time.perf_counter() - start
-    folds = leave_each_out(replace(trial, methods=METHODS, metrics=()), fitted, n_jobs, verbose)
-    folds[0].fit_time = folds[0].fit_time or fit_time
+    folds = (
+        leave_each_out(trial, fitted, n_jobs, verbose)
+        if trial.plan.scheme == "loo"
+        else trial.run(n_jobs, verbose)
+    )
+    folds[0].fit_time, rows = folds[0].fit_time or fit_time, _tested(folds)
     known = {
         method: values for method in METHODS if (values := _pooled(folds, data, method)) is not None
     }
-    responses, seen = Responses(fitted, data.X, known, data.classes), training_sample(data, rows)
+    responses, seen = (
+        Responses(fitted, take_rows(data.X, rows), known, data.classes),
+        training_sample(data, everything),
+    )
     whole = Fold(rows, known, scores=score(metrics, responses, data, rows))
     whole.train_scores = score(
-        metrics, Responses(fitted, data.features(fitted, seen, rows)), data, seen
+        metrics, Responses(fitted, data.features(fitted, seen, everything)), data, seen
     )
     whole.pseudo_values = jackknife(metrics, responses, data, rows, whole.scores)
     return folds, whole
+
+
+def _support(data: Data, rows: Array, metric: Metric) -> int:
+    if data.codes is None:
+        return (
+            sum(len(data.y[it]) for it in rows)
+            if metric.name == "accuracy" and isinstance(data.y, list)
+            else len(rows)
+        )
+    return (
+        len(rows)
+        if metric.name == "accuracy"
+        else int(np.unique(data.codes[rows], return_counts=True)[1].min())
+    )
 
 
 def _bootstrap_estimates(trial: Trial, out_of_bag: Floats) -> list[dict[str, float]]:
@@ -85,6 +124,12 @@ def _bootstrap_estimates(trial: Trial, out_of_bag: Floats) -> list[dict[str, flo
     data, rows, random = trial.data, np.arange(trial.data.n_rows), np.random.default_rng(0)
     responses, found = Responses(data.fit(trial.model), data.X), []
     apparent = score(trial.metrics, responses, data, rows)
+    if not isinstance(data.y, np.ndarray):
+        # Sentences cannot swap their tags, so there is no score by chance.
+        return [
+            {"oob": oob, ".632": 0.368 * best + 0.632 * oob}
+            for oob, best in zip(out_of_bag.tolist(), apparent, strict=True)
+        ]
     # What the same predictions score when they tell nothing about the targets.
     n_shuffles = min(50, 2 + 20_000 // data.n_rows)
     chance = np.mean(
@@ -120,8 +165,8 @@ def run_plan(
     are_several: bool = False,
 ) -> Evaluation:
     trial = Trial(model, data, plan, ["predict"], metrics)
-    if plan.scheme == "loo":
-        folds, whole = _score_left_out(trial, n_jobs, verbose)
+    if is_pooled := _is_pooled(data, plan, metrics):
+        folds, whole = _score_pooled(trial, n_jobs, verbose)
         scored = [whole]
     else:
         scored = folds = trial.run(n_jobs, verbose)
@@ -137,7 +182,7 @@ def run_plan(
     replicates = scores if scored[0].pseudo_values is None else scored[0].pseudo_values
     # Training sets overlap, so the scores are not independent (Nadeau and Bengio 2003).
     inflation = (1 + plan.count * plan.overlap()) / max(1, replicates.shape[1])
-    rows: Array = np.flatnonzero(np.bincount(np.concatenate([fold.test for fold in folds])))
+    rows = _tested(folds)
     estimates = (
         _bootstrap_estimates(trial, scores.mean(axis=1))
         if plan.scheme == "bootstrap"
@@ -151,13 +196,13 @@ def run_plan(
             train_scores[at],
             replicates[at],
             inflation,
-            len(rows),
+            _support(data, rows, it),
             estimates[at],
         )
         for at, it in enumerate(metrics)
     ]
     schemes = {
-        "folds": f"{plan.count} folds",
+        "folds": f"{plan.count} folds" + ", pooled" * bool(is_pooled),
         "holdout": "holdout",
         "loo": "leave-one-out",
         "bootstrap": f"{plan.count} bootstrap samples",

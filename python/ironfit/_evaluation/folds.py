@@ -98,7 +98,10 @@ class Trial:
         try:
             return self._run(*self.plan.split(at))
         except Exception as error:
-            error.add_note(f"This happened on split {at} of {type(self.model).__name__}.")
+            error.add_note(
+                f"This happened on split {at} of {type(self.model).__name__}. Any row or "
+                "sentence number counts within that split."
+            )
             raise
 
     def _run(self, train: Array, test: Array) -> Fold:
@@ -113,7 +116,7 @@ class Trial:
         fold.responses = {
             method: responses.aligned(method, data.classes) for method in responses.known
         }
-        if metrics and self.plan.scheme != "loo":
+        if metrics:
             seen = training_sample(data, train)
             fold.train_scores = score(
                 metrics, Responses(fitted, data.features(fitted, seen, train)), data, seen

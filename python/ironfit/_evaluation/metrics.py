@@ -1,18 +1,22 @@
 """scikit-learn's scorers, by name, applied to recorded responses."""
 
+import inspect
 import math
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 
 from .._base import Labeller
 from .._params import ParameterError
+from .._sequence.tagging import Tagger
 from .._types import Floats
 from .responses import Responses
 
@@ -44,16 +48,33 @@ class Metric:
             "neg_"
         ) else 1.0 if self.name == "r2" else math.inf
 
+    @property
+    def needs_model(self) -> bool:
+        """A user's own function may look inside the model."""
+        return not (
+            isinstance(self.scorer, str) or type(self.scorer).__module__.startswith("sklearn.")
+        )
+
     def __call__(self, responses: Responses, y: Any, weights: Floats | None) -> float:
         scorer, options = self.scorer, {} if weights is None else {"sample_weight": weights}
         if isinstance(scorer, str):
+            if isinstance(_final_step(responses.model), Tagger):
+                lengths = list(map(len, y))
+                predicted, y = (
+                    np.array([*chain.from_iterable(it)], object)
+                    for it in (responses.get("predict"), y)
+                )
+                if list(map(len, responses.get("predict"))) != lengths:
+                    raise ValueError("A sentence's tags differ in number from its tokens.")
+                return _plain_score(
+                    scorer, predicted, y, None if weights is None else np.repeat(weights, lengths)
+                )
             if isinstance(y, np.ndarray) and y.ndim == 1:
                 return _plain_score(scorer, np.ravel(responses.get("predict")), y, weights)
             scorer = get_scorer(scorer)
         if scorer is None:
             return float(responses.model.score(responses.X, y, **options))
-        # A user's own function may look inside the model.
-        needs_model = responses.is_live and not type(scorer).__module__.startswith("sklearn.")
+        needs_model = responses.is_live and self.needs_model
         return float(
             scorer(responses.model if needs_model else responses, responses.X, y, **options)
         )
@@ -81,11 +102,19 @@ def _plain_score(name: str, predicted: Any, y: Any, weights: Floats | None) -> f
     )
 
 
-def _own_metric(model: Any) -> Metric:
+def _final_step(model: Any) -> Any:
+    """What a pipeline, or a search without a scoring of its own, leaves `score` to."""
     if isinstance(model, Pipeline):
-        return _own_metric(model.steps[-1][1])
+        return _final_step(model.steps[-1][1])
+    is_search = isinstance(model, GridSearchCV | RandomizedSearchCV) and model.scoring is None
+    return _final_step(model.estimator) if is_search else model
+
+
+def _own_metric(model: Any) -> Metric:
+    model = _final_step(model)
     names = {
         Labeller.score: "accuracy",
+        Tagger.score: "accuracy",
         ClassifierMixin.score: "accuracy",
         RegressorMixin.score: "r2",
     }
@@ -102,9 +131,7 @@ def _metric(scoring: Any, name: str | None = None) -> Metric:
         raise ParameterError.expected(
             "scoring", "a metric's name, a scorer, a list or dict of them, or None", scoring
         )
-    if getattr(scoring, "__module__", "").startswith("sklearn.metrics") and hasattr(
-        scoring, "__name__"
-    ):
+    if inspect.isfunction(scoring) and "y_true" in inspect.signature(scoring).parameters:
         raise ParameterError(
             f"scoring is the metric {scoring.__name__}, not a scorer. Wrap it in make_scorer."
         )

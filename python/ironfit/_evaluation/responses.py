@@ -1,6 +1,5 @@
 """What a fitted model says of some rows, asked for once however many metrics need it."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ METHODS = ("predict", "predict_proba", "decision_function")
 
 
 class Responses(BaseEstimator):
-    """Stands in for a model before a scorer. Its methods ignore X, and answer for its own rows."""
+    """Stands in for a model before a scorer. It answers only for its own X."""
 
     def __init__(
         self, model: Any, X: Any, known: dict[str, Any] | None = None, classes: Array | None = None
@@ -48,8 +47,18 @@ class Responses(BaseEstimator):
         if name == "classes_" and self.classes is not None:
             return self.classes
         if name not in METHODS or not self.offers(name):
-            raise AttributeError(f"{type(self.__dict__.get('model')).__name__} has no {name}.")
-        respond: Callable[[Any], Any] = lambda X: self.get(name)  # noqa: E731
+            what = "" if self.__dict__.get("is_live") else ", when its predictions are pooled"
+            raise AttributeError(
+                f"{type(self.__dict__.get('model')).__name__} has no {name}{what}."
+            )
+
+        def respond(X: Any) -> Any:
+            if X is not self.X:
+                raise TypeError(
+                    "This scorer needs pooled predictions of other rows than X. Use folds as cv."
+                )
+            return self.get(name)
+
         respond.__name__ = name
         return respond
 

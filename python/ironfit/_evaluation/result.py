@@ -27,7 +27,8 @@ class Measure:
     replicates: Floats
     #: What turns their variance into that of the mean score.
     inflation: float
-    #: How many distinct rows were tested.
+    #: How many distinct rows the score rests on: all that were tested, or those of the rarest
+    #: class.
     n_tested: int
     estimates: dict[str, float] = field(default_factory=dict)
 
@@ -45,7 +46,7 @@ class Measure:
             self.replicates
         )
         low, high = self.mean - reach, self.mean + reach
-        if self.name == "accuracy" and 0 <= self.mean <= 1:
+        if self.limits == (0, 1) and 0 <= self.mean <= 1:
             # Folds can agree by chance, but a share is never surer than its count allows (Wilson
             # 1927).
             pull = critical_value(LEVEL, None) ** 2 / self.n_tested

@@ -105,7 +105,7 @@ def _holdout(data: Data, test_size: Any, seed: int) -> list[Split]:
         selection.GroupShuffleSplit
         if data.groups is not None
         else selection.ShuffleSplit
-        if data.codes is None
+        if data.codes is None or np.bincount(data.codes).min() < 2
         else selection.StratifiedShuffleSplit
     )
     size = (

@@ -97,6 +97,25 @@ class ClassedRows:
         ).positive()
 
 
+def stream_classes(classes: Any, known: Array | None, by_class: Any) -> tuple[Array, Any]:
+    """For a call of `partial_fit`, all the classes and their `class_weight`."""
+    if classes is not None:
+        listed = read_labels(classes, len(classes), "classes")[0]
+        if known is not None and not np.array_equal(known, listed):
+            raise ValueError(
+                f"classes={listed.tolist()} differs from the earlier {known.tolist()}."
+            )
+        known = listed
+    if known is None:
+        raise ValueError("classes must be passed on the first call to partial_fit.")
+    if isinstance(by_class, str) and by_class == "balanced":
+        raise ValueError(
+            "class_weight='balanced' needs all the rows at once. Give partial_fit a dict, "
+            "such as one from sklearn.utils.class_weight.compute_class_weight."
+        )
+    return known, dict.fromkeys(known, 1.0) | by_class if isinstance(by_class, dict) else by_class
+
+
 def _renumber(samples: Samples, labels: Array, classes: Array, argument: str) -> Samples:
     codes = encode_labels(classes, labels, samples.targets.astype(np.intp), argument)
     return samples._replace(targets=codes.astype(np.float64))

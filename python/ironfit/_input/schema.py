@@ -196,6 +196,21 @@ class Schema:
             warn(f"X has feature names, but {owner} was fitted without feature names")
         return None
 
+    def positions(self, source: Source, owner: object) -> Sequence[int]:
+        """Where each column is in a later table."""
+        is_same = source.names == self.names and source.shape[1] == len(self.fields)
+        return (None if is_same else self._match(source, type(owner).__name__)) or range(
+            len(self.fields)
+        )
+
+    def special(self) -> dict[int, Field]:
+        """The columns that are not plain numbers, by position."""
+        return (
+            {}
+            if self.fields.count(PLAIN) == len(self.fields)
+            else {at: it for at, it in enumerate(self.fields) if it is not PLAIN}
+        )
+
     def name(self, position: int) -> str | int:
         return position if self.names is None else self.names[position]
 
@@ -250,9 +265,7 @@ class Schema:
         return np.array(self.names, dtype=object)
 
     def state(self) -> dict[str, Any]:
-        special = [
-            [at, *field.state()] for at, field in enumerate(self.fields) if field is not PLAIN
-        ]
+        special = [[at, *field.state()] for at, field in self.special().items()]
         return {"names": self.names, "special": special}
 
     @classmethod

@@ -16,11 +16,11 @@ from .._input import (
     Schema,
     Table,
     open_source,
-    read_labels,
     read_numbers,
     read_numeric,
     read_outputs,
     read_weights,
+    stream_classes,
     weighted_samples,
 )
 from .._iteration import Ending, Run, check_endings, limits, showing
@@ -185,24 +185,9 @@ class LinearClassifier(Labeller, LinearEstimator):
     ) -> tuple[Schema, ClassedRows, tuple[Floats | None, Floats]]:
         """One call's share of a stream, with the coefficients and state that it resumes."""
         earlier = self._earlier(True)
-        known = earlier.classes if earlier else None
-        if classes is not None:
-            listed = read_labels(classes, len(classes), "classes")[0]
-            if known is not None and not np.array_equal(known, listed):
-                raise ValueError(
-                    f"classes={listed.tolist()} differs from the earlier {known.tolist()}."
-                )
-            known = listed
-        if known is None:
-            raise ValueError("classes must be passed on the first call to partial_fit.")
-        by_class = self.class_weight
-        if isinstance(by_class, str) and by_class == "balanced":
-            raise ValueError(
-                "class_weight='balanced' needs all the rows at once. Give partial_fit a dict, "
-                "such as one from sklearn.utils.class_weight.compute_class_weight."
-            )
-        if isinstance(by_class, dict):
-            by_class = dict.fromkeys(known, 1.0) | by_class
+        known, by_class = stream_classes(
+            classes, earlier.classes if earlier else None, self.class_weight
+        )
         schema, table, n_rows = self._read(X, run, earlier)
         rows = ClassedRows(table, n_rows, y, sample_weight, by_class, known)
         if earlier is None:

@@ -27,7 +27,7 @@ class Balanced(Labeller, Wrapper):
         "over" repeats rows of the smaller classes, and "under" drops rows of the larger.
     {STRATEGY}
     k_neighbors, categorical_features
-        As in `SMOTE`.
+        As in `SMOTE`. A column of whole numbers stays whole, whatever its type.
     random_state : int, generator or None, default=None
     n_jobs : int or None, default=None
 

@@ -10,7 +10,7 @@ import scipy.sparse
 from .. import _core
 from .. import _params as check
 from .._base import Estimator
-from .._input import Schema, count_rows, indexable, open_source, read_floats, read_labels, take_rows
+from .._input import Schema, count_rows, indexable, open_source, read_labels, take_rows
 from .._input.fields import PLAIN
 from .._input.sources import as_array, is_pandas
 from .._neighbors import NearestNeighbors
@@ -70,6 +70,10 @@ def _blend_numbers(values: Array, blends: Blends, n_jobs: int | None) -> Array:
     return (blended if values.dtype.kind == "f" else blended.round()).astype(
         values.dtype, copy=False
     )
+
+
+def _is_whole(values: Floats) -> Array:
+    return np.asarray((~(np.abs(values - values.round()) > 0)).all(axis=0))
 
 
 def _blend_sparse(rows: Any, blends: Blends) -> Any:
@@ -192,20 +196,28 @@ class SMOTE(Estimator[Outline]):
             blends = self._draw(lambda rows: encoder.transform(take_rows(X, rows)), codes, n_new)
         parents = np.concatenate([np.arange(len(codes)), blends.near])
         if isinstance(values, tuple):
-            return _blend_sparse(matrix, blends), parents
-        if isinstance(X, np.ndarray) and isinstance(values, np.ndarray):
-            return _blend_numbers(
-                np.asarray(X, None if keeps_types or X.dtype.kind == "b" else float), blends, n_jobs
+            blended = _blend_sparse(matrix, blends)
+            return (
+                blended.rint() if not keeps_types and _is_whole(matrix.data) else blended
             ), parents
-        table, blended = (
-            take_rows(X, parents),
-            _blend_numbers(read_floats(matrix, "X"), blends, n_jobs),
+        is_array = isinstance(X, np.ndarray) and isinstance(values, np.ndarray)
+        if is_array and (keeps_types or X.dtype.kind == "b"):
+            return _blend_numbers(np.asarray(X), blends, n_jobs), parents
+        floats = np.asarray(matrix, float)
+        # For a model, what counts is whether values are whole, and not how they are stored.
+        are_whole, blended = (
+            _is_whole(floats) & (not keeps_types),
+            _blend_numbers(floats, blends, n_jobs),
         )
+        blended[:, are_whole] = blended[:, are_whole].round()
+        if is_array:
+            return blended, parents
+        table = take_rows(X, parents)
         if is_pandas(table, "DataFrame"):
             table = table.reset_index(drop=True)
 
-        for position, column in zip(numeric, blended.T, strict=False):
-            table = _with_column(table, position, column, keeps_types)
+        for position, column, is_whole in zip(numeric, blended.T, are_whole, strict=False):
+            table = _with_column(table, position, column, keeps_types or is_whole)
         return table, parents
 
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:

@@ -13,12 +13,15 @@ from .._input import Schema, indexable, open_source, read_floats, take_rows
 from .._input.fields import Category
 from .._input.sources import is_pandas
 from .._nonlinear import CurveFit
+from .._prepare import Balanced
 from .._types import Array
 from ._axes import axes, largest, named_rows, plain
 
 
 def _last_step(model: Any) -> tuple[Any, list[Any]]:
     """The final estimator, and the names of its columns."""
+    if isinstance(model, Balanced):
+        return _last_step(model.estimator_)
     if isinstance(model, Pipeline):
         return (
             (model[-1], list(model[:-1].get_feature_names_out()))

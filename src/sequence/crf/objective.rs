@@ -7,7 +7,7 @@ use super::corpus::Corpus;
 use crate::error::Result;
 use crate::loss::Penalty;
 use crate::math::vector::{Aligned, add_scaled, dot, reciprocal};
-use crate::optim::smooth::{Curvature, Detail, Objective, Point};
+use crate::optim::smooth::{Detail, Diagonal, Objective};
 use crate::runtime::{Context, reserve_memory};
 use crate::sequence::lattice::{Chain, Lattice, Plan, Scores, Totals, blank_row};
 
@@ -89,23 +89,6 @@ impl<'a> Likelihood<'a> {
         for (value, &is_free) in values.iter_mut().zip(&self.corpus.is_free) {
             *value = if is_free { *value } else { 0.0 };
         }
-    }
-}
-
-/// One over each weight's curvature.
-pub struct Diagonal(Vec<f64>);
-
-impl Curvature for Diagonal {
-    fn detail(&self) -> Detail {
-        Detail::Diagonal
-    }
-
-    fn solve(&self, values: &mut [f64]) {
-        values.iter_mut().zip(&self.0).for_each(|(value, inverse)| *value *= inverse);
-    }
-
-    fn proximal_step(&self, _: &Context, _: &Point, _: &[f64]) -> Result<Vec<f64>> {
-        unreachable!("the Hessian is never affordable")
     }
 }
 

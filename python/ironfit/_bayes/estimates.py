@@ -1,0 +1,144 @@
+"""From statistics to each column's distribution, and to the core's table of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._types import Array, Floats
+from .statistics import Kind, Statistics
+
+#: The rows that each kind of column has in the table, but for categories.
+_ROWS = np.array([3, 1, 2, 0, 2, 0])
+
+
+class Smoothing(NamedTuple):
+    alpha: Floats
+    variance: float
+    #: The least number of levels of each categorical column.
+    least_levels: Array
+    #: Whether a numeric column with two values counts as a category.
+    finds_pairs: bool
+
+
+def _pick(values: Floats, columns: Array) -> Floats:
+    return values if columns.all() else values[..., columns]
+
+
+def _alpha(smoothing: Smoothing, columns: Array) -> Floats:
+    return _pick(smoothing.alpha, columns) if smoothing.alpha.ndim else smoothing.alpha
+
+
+def moments(it: Statistics, share: float) -> tuple[Floats, Floats, Floats, Floats]:
+    """Of the scaled values: the classes' means and smoothed variances, then the pooled ones.
+
+    A class without a value in a column has the pooled moments there.
+    """
+    weights, squares = it.present, np.broadcast_to(it.squares, it.sums.shape)
+    total = np.maximum(weights.sum(axis=0), 1e-300)
+    mean = it.sums.sum(axis=0) / total
+    variance = np.maximum(squares.sum(axis=0) / total - mean**2, 0)
+    with np.errstate(all="ignore"):
+        means = np.where(weights > 0, it.sums / weights, mean)
+        variances = np.where(weights > 0, np.maximum(squares / weights - means**2, 0), variance)
+    return means, variances + max(share, 1e-15) * variance, mean, variance
+
+
+def count_logs(it: Statistics, smoothing: Smoothing) -> Floats:
+    columns = it.kinds == Kind.COUNT
+    smoothed = _pick(it.sums, columns) + _alpha(smoothing, columns)
+    logs: Floats = np.log(smoothed) - np.log(smoothed.sum(axis=1, keepdims=True))
+    return logs
+
+
+def share_logs(hits: Floats, present: Floats, alpha: Floats) -> tuple[Floats, Floats]:
+    """The logarithms of the smoothed shares of misses and of hits."""
+    whole = np.log(present + 2 * alpha)
+    return np.log(np.maximum(present - hits, 0) + alpha) - whole, np.log(
+        np.maximum(hits, 0) + alpha
+    ) - whole
+
+
+def level_logs(it: Statistics, smoothing: Smoothing) -> list[Floats]:
+    """By level and class. A level that no row had is zero, and so counts as missing."""
+    columns, logs = np.flatnonzero(it.kinds == Kind.LEVEL), []
+    alphas, floors = (
+        np.broadcast_to(each, it.kinds.shape)[columns]
+        for each in (smoothing.alpha, smoothing.least_levels)
+    )
+    for counts, alpha, least in zip(it.level_counts(), alphas, floors, strict=True):
+        is_seen = counts.any(axis=1, keepdims=True)
+        logs.append(
+            is_seen
+            * (
+                np.log(counts + alpha)
+                - np.log(counts.sum(axis=0) + alpha * max(is_seen.sum(), least, 1))
+            )
+        )
+    return logs
+
+
+def final_kinds(it: Statistics, smoothing: Smoothing) -> Array:
+    kinds, is_normal = it.kinds.copy(), it.kinds == Kind.NORMAL
+    if is_normal.any():
+        *_, mean, variance = moments(it, 0)
+        with np.errstate(all="ignore"):
+            low, high = (np.array([it.lows, it.highs]) - it.reading[0]) * it.reading[1]
+            # Only values that all lie at the two ends have this much variance.
+            is_pair = variance >= (1 - 1e-12) * (mean - low) * (high - mean)
+        kinds[is_normal & is_pair & smoothing.finds_pairs] = Kind.PAIR
+        kinds[is_normal & ~(variance > 1e-300)] = Kind.NOTHING
+    return kinds
+
+
+def build_model(it: Statistics, smoothing: Smoothing, log_priors: Floats) -> _core.BayesModel:
+    kinds, n_classes, details = (
+        final_kinds(it, smoothing),
+        len(it.classes),
+        np.zeros((len(it.kinds), 2)),
+    )
+    if (kinds == Kind.COUNT).all():
+        return _core.BayesModel(
+            log_priors.tolist(), kinds, details, count_logs(it, smoothing).T.ravel()
+        )
+    sizes = _ROWS[kinds] + it.reading[3].astype(int)
+    starts, table = np.cumsum(sizes) - sizes, np.zeros((sizes.sum(), n_classes))
+
+    def put(columns: Array, *rows: Floats) -> None:
+        for at, values in enumerate(rows):
+            table[starts[columns] + at] = values.T
+
+    if (columns := kinds == Kind.NORMAL).any():
+        means, variances = (_pick(each, columns) for each in moments(it, smoothing.variance)[:2])
+        details[columns] = it.reading[:2, columns].T
+        put(
+            columns,
+            means,
+            np.sqrt(0.5 / variances),
+            np.log(details[columns, 1]) - 0.5 * np.log(2 * np.pi * variances),
+        )
+    if (columns := kinds == Kind.COUNT).any():
+        put(columns, count_logs(it, smoothing))
+    if (columns := kinds == Kind.FLAG).any():
+        misses, hits = share_logs(
+            _pick(it.sums, columns), _pick(it.present, columns), _alpha(smoothing, columns)
+        )
+        details[columns, 0], log_priors = it.reading[2, columns], log_priors + misses.sum(axis=1)
+        put(columns, hits - misses, -misses)
+    if (columns := kinds == Kind.PAIR).any():
+        details[columns] = np.c_[it.lows, it.highs][columns]
+        (origin, scale), present = it.reading[:2, columns], _pick(it.present, columns)
+        low, high = details[columns].T * scale - origin * scale
+        put(
+            columns,
+            *share_logs(
+                (_pick(it.sums, columns) - low * present) / (high - low),
+                present,
+                _alpha(smoothing, columns),
+            ),
+        )
+    for column, logs in zip(
+        np.flatnonzero(kinds == Kind.LEVEL), level_logs(it, smoothing), strict=True
+    ):
+        table[starts[column] :][: len(logs)], details[column, 0] = logs, len(logs)
+    return _core.BayesModel(log_priors.tolist(), kinds, details, table.ravel())

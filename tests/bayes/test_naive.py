@@ -1,0 +1,144 @@
+"""Naive Bayes, against scikit-learn and against itself on fewer columns."""
+
+import ironfit
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+import scipy.special
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn import naive_bayes
+from sklearn.feature_extraction.text import CountVectorizer
+
+NAMES = ["GaussianNB", "MultinomialNB", "BernoulliNB", "CategoricalNB"]
+
+
+def counts(seed, n_classes=3):
+    random = np.random.default_rng(seed)
+    y = np.arange(400) % n_classes
+    return (
+        np.minimum(random.poisson(1 + random.random((n_classes, 5))[y]), 3).astype(float),
+        y,
+        random.uniform(0.1, 3, 400),
+    )
+
+
+@pytest.mark.parametrize("name", NAMES)
+@given(seed=st.integers(0, 10**6), n_classes=st.integers(2, 11), is_sparse=st.booleans())
+def test_it_equals_scikit_learns(name, seed, n_classes, is_sparse):
+    (X, y, weights), settings = (
+        counts(seed, n_classes),
+        {} if name == "GaussianNB" else {"alpha": 0.3},
+    )
+    ours = getattr(ironfit, name)(**settings).fit(
+        given := scipy.sparse.csr_array(X) if is_sparse else X, y, weights
+    )
+    theirs = getattr(naive_bayes, name)(**settings).fit(X, y, weights)
+    assert_allclose(
+        ours.predict_joint_log_proba(given), theirs.predict_joint_log_proba(X), rtol=1e-6
+    )
+    assert_allclose(ours.predict_proba(given), theirs.predict_proba(X), atol=1e-7)
+    for attribute in (
+        "theta_",
+        "var_",
+        "class_count_",
+        "feature_log_prob_",
+        "feature_count_",
+        "category_count_",
+    ):
+        if hasattr(theirs, attribute):
+            assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), rtol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:.*not seen in training")
+@pytest.mark.parametrize("name", ["GaussianNB", "BernoulliNB", "CategoricalNB", "NaiveBayes"])
+def test_missing_values_are_marginalised_and_constants_are_harmless(name):
+    (X, y, _), kind = counts(0), getattr(ironfit, name)
+    gappy = np.where(np.c_[np.arange(400) % 7 == 0, np.zeros((400, 4))], np.nan, X)
+    model, rest, first = (
+        kind().fit(gappy, y),
+        kind().fit(X[:, 1:], y),
+        kind().fit(X[np.arange(400) % 7 > 0, :1], y[np.arange(400) % 7 > 0]),
+    )
+    own = np.where(
+        np.isnan(gappy[:, :1]), 0, first.predict_joint_log_proba(X[:, :1]) - first.class_log_prior_
+    )
+    assert_allclose(
+        model.predict_joint_log_proba(gappy), rest.predict_joint_log_proba(X[:, 1:]) + own
+    )
+    if name != "BernoulliNB":
+        with_constant = kind().fit(np.c_[X[:, 1:], np.full(400, 7.0)], y)
+        assert_allclose(
+            with_constant.predict_proba(np.c_[X[:, 1:], np.full(400, 8.0)]),
+            rest.predict_proba(X[:, 1:]),
+        )
+
+
+def test_smoothing_is_for_each_column():
+    y = np.arange(200) % 2
+    X = np.c_[y, 1e7 * np.random.default_rng(0).standard_normal(200)]
+    assert ironfit.GaussianNB().fit(X, y).score(X, y) == 1
+
+
+def mixed():
+    X, y, weights = counts(1)
+    table = pd.DataFrame(
+        {
+            "size": np.where(np.arange(400) < 90, np.nan, X[:, 0] + weights),
+            "ok": X[:, 1] > 1,
+            "words": X[:, 2],
+            "town": np.array(["z", "m", "a", None])[np.sort(X[:, 3]).astype(int)],
+            "late": [None] * 200 + ["p", "q"] * 100,
+            "day": pd.Timestamp("2020") + pd.to_timedelta(X[:, 4], "D"),
+        }
+    )
+    return table, np.sort(y), weights
+
+
+@pytest.mark.parametrize("name", [*NAMES, "NaiveBayes"])
+def test_partial_fit_equals_fit_as_classes_categories_and_values_first_appear(name):
+    (table, y, weights), model = mixed(), getattr(ironfit, name)()
+    for rows in np.split(np.arange(400), [1, 50, 170, 300]):
+        model.partial_fit(table.iloc[rows], y[rows], [0, 1, 2], weights[rows])
+    assert_allclose(
+        model.predict_proba(table),
+        getattr(ironfit, name)().fit(table, y, weights).predict_proba(table),
+        atol=1e-7,
+    )
+
+
+def test_a_mixed_table_is_the_product_of_its_parts():
+    table, y, _ = mixed()
+    model, numbers, labels = (
+        ironfit.NaiveBayes().fit(table, y),
+        table[["size", "words", "day"]],
+        table[["ok", "town", "late"]],
+    )
+    parts = [
+        kind().fit(part, y).predict_joint_log_proba(part)
+        for kind, part in ((ironfit.GaussianNB, numbers), (ironfit.CategoricalNB, labels))
+    ]
+    assert_allclose(
+        model.predict_log_proba(table),
+        scipy.special.log_softmax(sum(parts) - model.class_log_prior_, axis=1),
+        atol=1e-9,
+    )
+
+
+@pytest.mark.parametrize("name", ["MultinomialNB", "BernoulliNB"])
+def test_sparse_text(name, real_table):
+    table, y = real_table("sms_spam")
+    X = CountVectorizer().fit_transform(table.iloc[:, 0])
+    ours, theirs = (getattr(it, name)().fit(X[:4_000], y[:4_000]) for it in (ironfit, naive_bayes))
+    assert_allclose(ours.predict_proba(X[4_000:]), theirs.predict_proba(X[4_000:]), atol=1e-9)
+    assert ours.score(X[4_000:], y[4_000:]) > 0.96
+
+
+@pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_array])
+def test_a_negative_count_is_refused(form):
+    with pytest.raises(ValueError, match=r"Negative values.*column 1"):
+        ironfit.MultinomialNB().fit(form([[1, 0], [0, -1]]), [0, 1])
+    with pytest.raises(ValueError, match=r"Column 1 .*negative"):
+        ironfit.MultinomialNB().fit([[1, 0], [0, 1]], [0, 1]).predict(form([[0, -1]]))
