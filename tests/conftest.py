@@ -37,6 +37,7 @@ class Subject:
         )
         #: Trees compare values, so they alone are exact in any units and on any processor.
         self.is_tree = kind.__module__.startswith(("ironfit._tree", "ironfit._ensemble"))
+        self.needs_counts = get_tags(new(kind)).input_tags.positive_only
         #: It computes in f32.
         self.is_network = hasattr(kind, "prune")
         #: It takes numbers as counts, flags or codes, so their units and order are not its concern.

@@ -1,16 +1,17 @@
 //! The log-likelihood of each class, as a sum over columns. A missing value adds nothing.
 
+use std::ops::Range;
+
 use fearless_simd::{f64x8, prelude::*};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use crate::data::points::copy_rows;
-use crate::data::table::{Rows, Table};
+use crate::data::table::{Rows, Selection, Sparse, Table};
 use crate::error::{Error, Result, ensure};
 use crate::loss::Link;
 use crate::math::outputs::{first_largest, interleave};
 use crate::math::simd::vectorized;
-use crate::math::vector::{LANES, padded};
+use crate::math::vector::LANES;
 use crate::runtime::{Context, reserve_memory, zeroed};
 use crate::storage::Stored;
 
@@ -45,26 +46,68 @@ impl Term {
         }
     }
 
-    /// `row` gives one of its rows.
+    /// Adds to one class's sums for some rows' values. `row` gives that class's value in one of its rows.
     #[inline(always)]
-    fn add<S: Simd>(self, value: f64, sum: f64x8<S>, row: impl Fn(usize) -> f64x8<S>) -> f64x8<S> {
-        match self {
-            Self::Flag(threshold) if value > threshold => sum + row(0),
-            Self::Flag(_) if value.is_nan() => sum + row(1),
-            _ if value.is_nan() => sum,
-            Self::Normal { origin, scale } => {
-                let distance = (row(0) - (value - origin) * scale) * row(1);
-                sum + (row(2) - distance * distance)
-            }
-            Self::Count => sum + row(0) * value,
-            Self::Pair(low, high) if value == low || value == high => {
-                sum + row(usize::from(value == high))
-            }
-            Self::Level(count) if (0.0..f64::from(count)).contains(&value) => {
-                sum + row(value as usize)
-            }
-            _ => sum,
+    fn add(self, values: &[f64], sums: &mut [f64], row: impl Fn(usize) -> f64) {
+        macro_rules! each {
+            (|$value:ident| $term:expr) => {
+                for (sum, &$value) in sums.iter_mut().zip(values) {
+                    *sum += $term;
+                }
+            };
         }
+        match self {
+            Self::Normal { origin, scale } => {
+                let (mean, sharpness, peak) = (row(0), row(1), row(2));
+                each!(|it| if it.is_nan() {
+                    0.0
+                } else {
+                    peak - ((mean - (it - origin) * scale) * sharpness).powi(2)
+                })
+            }
+            Self::Count => {
+                let log = row(0);
+                each!(|it| if it.is_nan() { 0.0 } else { log * it })
+            }
+            Self::Flag(threshold) => {
+                let (above, missing) = (row(0), row(1));
+                each!(|it| if it > threshold {
+                    above
+                } else if it.is_nan() {
+                    missing
+                } else {
+                    0.0
+                })
+            }
+            Self::Pair(low, high) => {
+                let (first, second) = (row(0), row(1));
+                each!(|it| if it == low {
+                    first
+                } else if it == high {
+                    second
+                } else {
+                    0.0
+                })
+            }
+            Self::Level(count) => each!(|it| if (0.0..f64::from(count)).contains(&it) {
+                row(it as u32 as usize)
+            } else {
+                0.0
+            }),
+            Self::Nothing => {}
+        }
+    }
+
+    fn refuses(self, value: f64) -> bool {
+        value.is_infinite() | (matches!(self, Self::Count) & (value < 0.0))
+    }
+}
+
+fn refusal(column: usize, value: f64) -> Error {
+    if value.is_infinite() {
+        Error::Infinite { column }
+    } else {
+        Error::Column { column, reason: "is negative, but the model takes it as a count." }
     }
 }
 
@@ -133,57 +176,61 @@ impl Scorer {
         self.priors.len()
     }
 
-    /// The joint log-likelihoods of some rows, one class after another.
-    fn joint(&self, table: &Table, rows: std::ops::Range<usize>) -> Result<Vec<f64>> {
-        let (width, n_classes, n_rows) = (self.terms.len(), self.n_classes(), rows.len());
-        let (mut out, mut block, mut oddity) =
-            (vec![0.0; padded(n_classes) * n_rows], Vec::new(), None);
-        let sparse = if let Table::Sparse(sparse) = table {
-            self.shared.map(|term| (sparse, term))
-        } else {
-            None
-        };
-        if sparse.is_none() {
-            block.resize(n_rows * width, 0.0);
-            copy_rows(table, &Rows::Range(rows.clone()), &mut block);
-            if vectorized!(_ => block.iter().fold(false, |any, it| any | it.is_infinite())) {
-                oddity = block
-                    .iter()
-                    .position(|it| it.is_infinite())
-                    .map(|at| (at % width, f64::INFINITY));
-            }
-        }
-        vectorized!(simd => for (first, out) in (0..).step_by(LANES).zip(out.chunks_exact_mut(LANES * n_rows)) {
-            // Lanes beyond the last class read whatever follows, and are dropped.
-            let load = |start: usize, row: usize| f64x8::from_slice(simd, &self.table[start + row * n_classes + first..][..LANES]);
+    /// Adds the terms of the stored entries alone, with a class in each lane.
+    fn add_entries(
+        &self,
+        (sparse, term): (&Sparse, Term),
+        rows: Range<usize>,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let (n_classes, n_rows, mut refused) = (self.n_classes(), rows.len(), None);
+        let (step, threshold) =
+            (term.n_rows() * n_classes, if let Term::Flag(it) = term { Some(it) } else { None });
+        vectorized!(simd => for (first, out) in (0..).step_by(LANES).zip(out.chunks_mut(LANES * n_rows)) {
             for (at, row) in rows.clone().enumerate() {
                 let mut sum = f64x8::splat(simd, 0.0);
-                if let Some((sparse, term)) = sparse {
-                    sparse.visit(row, #[inline(always)] |column, value| {
-                        if value.is_infinite() || (value < 0.0 && term == Term::Count) {
-                            oddity = Some((column, value));
+                sparse.visit(row, #[inline(always)] |column, value| {
+                    let (mut start, mut factor) = (column * step + first, threshold.map_or(value, |it| f64::from(value > it)));
+                    if !(0.0..f64::INFINITY).contains(&value) {
+                        refused = if term.refuses(value) { Some((column, value)) } else { refused };
+                        if value.is_nan() {
+                            (start, factor) = (start + step - n_classes, f64::from(threshold.is_some()));
                         }
-                        sum = term.add(value, sum, #[inline(always)] |it| load(column * term.n_rows() * n_classes, it));
-                    });
-                } else {
-                    for (column, ((&value, &term), &start)) in block[at * width..].iter().zip(&self.terms).zip(&self.starts).enumerate() {
-                        if matches!(term, Term::Count) && value < 0.0 {
-                            oddity = Some((column, value));
-                        }
-                        sum = term.add(value, sum, #[inline(always)] |it| load(start, it));
                     }
-                }
+                    // Lanes beyond the last class read whatever follows, and are dropped.
+                    sum += f64x8::from_slice(simd, &self.table[start..start + LANES]) * factor;
+                });
                 (0..LANES.min(n_classes - first)).for_each(|lane| out[lane * n_rows + at] = sum[lane]);
             }
         });
-        if let Some((column, value)) = oddity {
-            return Err(if value.is_infinite() {
-                Error::Infinite { column }
-            } else {
-                Error::Column { column, reason: "is negative, but the model takes it as a count." }
+        refused.map_or(Ok(()), |(column, value)| Err(refusal(column, value)))
+    }
+
+    /// Adds one column after another, with a row in each lane.
+    fn add_columns(&self, table: &Table, rows: Range<usize>, out: &mut [f64]) -> Result<()> {
+        let (n_classes, mut values, mut refused) = (self.n_classes(), vec![0.0; rows.len()], None);
+        table.read(&Selection::new((0..self.terms.len()).collect()), &Rows::Range(rows), |column, stretch| {
+            stretch.copy_to(&mut values);
+            let (term, own) = (self.terms[column], &self.table[self.starts[column]..]);
+            vectorized!(_ => {
+                if values.iter().fold(false, |any, &it| any | term.refuses(it)) {
+                    refused = refused.or(values.iter().find(|&&it| term.refuses(it)).map(|&it| (column, it)));
+                }
+                for (class, sums) in out.chunks_exact_mut(values.len()).enumerate() {
+                    term.add(&values, sums, #[inline(always)] |row| own[row * n_classes + class]);
+                }
             });
-        }
-        out.truncate(n_classes * n_rows);
+        });
+        refused.map_or(Ok(()), |(column, value)| Err(refusal(column, value)))
+    }
+
+    /// The joint log-likelihoods of some rows, one class after another.
+    fn joint(&self, table: &Table, rows: Range<usize>) -> Result<Vec<f64>> {
+        let (n_rows, mut out) = (rows.len(), vec![0.0; self.n_classes() * rows.len()]);
+        match (table, self.shared) {
+            (Table::Sparse(sparse), Some(term)) => self.add_entries((sparse, term), rows, &mut out),
+            _ => self.add_columns(table, rows, &mut out),
+        }?;
         // A row that is beyond all classes by the range of a float has nothing to go by but the priors.
         for (out, prior) in out.chunks_exact_mut(n_rows).zip(&self.priors) {
             out.iter_mut().for_each(|it| *it = it.max(-1e300) + prior);
@@ -207,11 +254,7 @@ impl Scorer {
             table.n_columns()
         );
         reserve_memory(8.0 * n_rows as f64 * width as f64, || format!("Predicting {n_rows} rows"))?;
-        let is_sparse = self.shared.is_some() && matches!(table, Table::Sparse(_));
-        let (mut all, step) = (
-            zeroed(n_rows * width),
-            if is_sparse { 256 } else { (8_192 / n_columns).clamp(4, 256) },
-        );
+        let (mut all, step) = (zeroed(n_rows * width), 128);
         context.map(
             all.chunks_mut(step * width).enumerate(),
             table.size() * self.n_classes().div_ceil(LANES),

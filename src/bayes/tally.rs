@@ -172,19 +172,26 @@ pub fn tally(
                     context.check()?;
                 }
                 let (class, weight) = label(row);
-                sparse.visit(samples.rows.get(row), |column, value| {
-                    if !(0.0..f64::INFINITY).contains(&value) {
-                        out.add_oddity(class * width, (column, value), weight);
-                    }
-                    let read = if !threshold.is_nan() {
-                        f64::from(value > threshold)
-                    } else if value.is_nan() {
-                        0.0
-                    } else {
-                        value
-                    };
-                    out.sums[class * width + column] += weight * read;
-                });
+                let (sums, mut is_odd) = (&mut out.sums[class * width..][..width], false);
+                sparse.visit(
+                    samples.rows.get(row),
+                    #[inline(always)]
+                    |column, value| {
+                        // One comparison finds negative numbers, infinity and NaN.
+                        is_odd |= value.to_bits() >= f64::INFINITY.to_bits();
+                        sums[column] += weight
+                            * if threshold.is_nan() {
+                                if value > 0.0 { value } else { 0.0 }
+                            } else {
+                                f64::from(value > threshold)
+                            };
+                    },
+                );
+                if is_odd {
+                    sparse.visit(samples.rows.get(row), |column, value| {
+                        out.add_oddity(class * width, (column, value), weight)
+                    });
+                }
             }
             return Ok(out);
         }

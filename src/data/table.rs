@@ -110,8 +110,14 @@ impl<'a> Sparse<'a> {
     #[inline(always)]
     pub fn visit(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
         let own = self.entries(row);
-        with_view!(&self.values, view => for (&column, entry) in self.columns[own.clone()].iter().zip(own) {
-            visit(column as usize, view[entry].to_f64());
+        let columns = self.columns[own.clone()].iter().map(|&it| it as usize);
+        with_view!(&self.values, view => match view.as_slice() {
+            Some(all) => for (column, value) in columns.zip(&all[own]) {
+                visit(column, value.to_f64());
+            },
+            None => for (column, entry) in columns.zip(own) {
+                visit(column, view[entry].to_f64());
+            },
         })
     }
 

@@ -174,7 +174,7 @@ impl Mlp {
         self.link.responses(self.sizes[self.sizes.len() - 1])
     }
 
-    /// Calls `finish` with a stretch's responses, one after another, and its part of the result.
+    /// Calls `finish` with a stretch's raw outputs, one after another, and its part of the result.
     fn predict<T: bytemuck::Zeroable + Send>(
         &self,
         context: &Context,
@@ -218,7 +218,7 @@ impl Mlp {
                 {
                     raw.iter_mut().for_each(|it| *it = *it * reciprocal(factor) + centre);
                 }
-                finish(&mut self.link.respond(&raw, rows.len()), rows.len(), out);
+                finish(&mut raw, rows.len(), out);
             }
             Ok(())
         })?;
@@ -226,10 +226,17 @@ impl Mlp {
     }
 
     pub fn responses(&self, context: &Context, table: &Table) -> Result<Array2<f64>> {
-        self.predict(context, table, self.n_responses(), interleave)
+        self.predict(context, table, self.n_responses(), |raw, count, out| {
+            interleave(&mut self.link.respond(raw, count), count, out)
+        })
     }
 
     pub fn classes(&self, context: &Context, table: &Table) -> Result<Array2<u32>> {
-        self.predict(context, table, 1, first_largest)
+        self.predict(context, table, 1, |raw, count, out| match self.link {
+            Link::Logit => {
+                out.iter_mut().zip(raw).for_each(|(out, it)| *out = u32::from(*it > 0.0))
+            }
+            _ => first_largest(raw, count, out),
+        })
     }
 }

@@ -69,10 +69,18 @@ def test_a_bad_fit_is_refused_and_the_model_stays(subject, message):
         pytest.skip("it does not read y")
     if "weight" in message and not subject.takes_weights:
         pytest.skip("it takes no weights")
+    takes_any = subject.kind.__name__ == "CategoricalNB"
+    if takes_any and "text" in message:
+        pytest.skip("text among numbers is one more category")
     X, y = subject.numbers()
     model = subject.make().fit(X, y)
     before = pickle.dumps(model)
-    with pytest.raises((ValueError, TypeError), match=message):
+    with pytest.raises(
+        (ValueError, TypeError),
+        match=re.sub("infinity in column (.*)", r"(?i)column \1", message)
+        if takes_any
+        else message,
+    ):
         model.fit(*CASES[message](X, y))
     assert pickle.dumps(model) == before
 
@@ -81,8 +89,10 @@ def test_a_bad_fit_is_refused_and_the_model_stays(subject, message):
 def test_bad_rows_are_refused_at_prediction(subject, n_rows):
     X, y = subject.numbers()
     model = subject.make().fit(X, y)
-    with pytest.raises(ValueError, match="infinity in column 4"):
-        subject.output(model, spoilt(X[:n_rows], np.inf, (0, 4)))
+    # As a category, infinity is merely unseen.
+    if subject.kind.__name__ != "CategoricalNB":
+        with pytest.raises(ValueError, match="infinity in column 4"):
+            subject.output(model, spoilt(X[:n_rows], np.inf, (0, 4)))
     with pytest.raises(ValueError, match=r"has 4 features, but .* expecting 5"):
         subject.output(model, X[:n_rows, :4])
 
@@ -98,7 +108,9 @@ def test_a_classifier_needs_two_classes_and_enough_memory(subject):
     if not subject.is_tree and not subject.is_neighbors:
         X, y = scipy.sparse.csr_array((100_000, 1_000_000)), np.arange(100_000) // 5
     with pytest.raises(ValueError, match=r"needs about \d+\.\d GB"):
-        subject.output(subject.make(n_estimators=1, n_components=None).fit(X, y), X)
+        subject.output(
+            subject.make(hidden_layer_sizes=10**5, n_estimators=1, n_components=None).fit(X, y), X
+        )
 
 
 VALUES = st.sampled_from([0.0, 1.0, -1e300, 1e300, 5e-324, np.nan]) | st.floats(-1e6, 1e6)
@@ -125,7 +137,9 @@ def test_extreme_values_give_finite_predictions(subject, data, shape):
                 X,
             )
     except ValueError as error:
-        if not re.search("no better than a guess|Rescale|overflows", str(error)):
+        if not re.search(
+            "no better than a guess|Rescale|overflows|Negative values in data", str(error)
+        ):
             raise
     else:
         assert np.isfinite(output).all()

@@ -17,8 +17,14 @@ def expected_failures(estimator):
         return {
             "check_class_weight_classifiers": "later rounds raise the weight of the light class"
         }
+    if isinstance(estimator, ironfit.CategoricalNB | ironfit.MultinomialNB):
+        return {
+            "check_class_weight_classifiers": "its data are negative measurements, and no counts or codes"
+        }
     reason = "weights are the chances of a random draw, which repeated rows would change"
-    if isinstance(estimator, ironfit.Perceptron | ironfit.RandomizedLasso):
+    if isinstance(estimator, ironfit.Perceptron | ironfit.RandomizedLasso) or hasattr(
+        estimator, "prune"
+    ):
         reason = "rows are shuffled or drawn at random, and repeats would be taken apart"
     elif isinstance(estimator, ironfit.SVC | ironfit.SVR):
         reason = "the fits agree to tol, which is looser than the check"
@@ -60,7 +66,7 @@ def test_every_parameter_is_checked(subject):
             subject.make().set_params(**{name: "nonsense"}).fit(X, y)
 
 
-@pytest.mark.only(of=lambda subject: hasattr(subject.kind, "predict"))
+@pytest.mark.only(of=lambda subject: hasattr(subject.kind, "predict") and not subject.needs_counts)
 def test_a_search_over_a_pipeline_gives_the_same_in_worker_processes(subject):
     X, y = subject.numbers()
     pipeline = make_pipeline(StandardScaler(), subject.make())

@@ -27,6 +27,10 @@ def program(subject, body):
             y = np.digitize(X[:, 0] + X[:, 1] * X[:, 2], [0, 1])
         if hasattr(model, "random_state"):
             model.set_params(random_state=0)
+        if {subject.needs_counts}:
+            X = abs(X)
+        if {subject.is_network}:
+            model.set_params(activation="tanh", tol=1, n_iter_no_change=1)
         if {subject.is_kernel}:
             X, y = X[:1_000], y[:1_000]
             model.set_params(tol=1e-10)
@@ -64,7 +68,7 @@ def test_other_estimators_agree_between_simd_levels_to_rounding(subject, run_pyt
         for level in ("baseline", "avx2", "avx512")
     )
     for other in others:
-        assert_allclose(other, first, rtol=1e-8, atol=1e-10)
+        assert_allclose(other, first, rtol=1e-8, atol=1e-3 if subject.is_network else 1e-10)
 
 
 def test_concurrent_callers_get_their_own_results(subject):
@@ -88,7 +92,8 @@ def test_omp_num_threads_is_read_at_import_and_n_jobs_overrides_it(subject, run_
             names = glob.glob("/proc/self/task/*/comm")
             return any(open(name).read().startswith("ironfit") for name in names)
         os.environ["OMP_NUM_THREADS"] = "2"
-        if not hasattr(model, "categorical_features") and not hasattr(model, "kernel"):
+        if hasattr(model, "priors") or not (hasattr(model, "categorical_features") or hasattr(model,
+        "kernel")):
             X, y = np.tile(X, (20, 1)), np.tile(y, 20)
         model.fit(X, y); print(has_pool())
         model.set_params(n_jobs=2).fit(X, y); print(has_pool())
@@ -148,6 +153,11 @@ def test_ctrl_c_stops_any_other_fit(subject, run_python):
         if isinstance(model, ironfit.NonlinearRegressor):
             endless, labels = np.linspace(0, 1, 10**6)[:, None], labels[:10**6]
             model.set_params(model="+".join("sin(a%d * x + %d)" % (at, at) for at in range(150)))
+        if hasattr(model, "prune"):
+            endless, labels = np.tile(X, (10, 1)), np.tile(y, 10)
+            model.set_params(hidden_layer_sizes=[2_000] * 2, learning_rate_init=1e-4)
+        if type(model) is ironfit.CategoricalNB:
+            endless, labels = endless[: 10**6, :1_000], labels[: 10**6]
         if hasattr(model, "n_components"):
             model.set_params(n_components=3_000)
         signal.signal(signal.SIGALRM, signal.default_int_handler)

@@ -56,7 +56,7 @@ def test_a_model_comes_back_whole(subject, route, tmp_path):
 @pytest.mark.parametrize(
     "scaler", ["StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Normalizer"]
 )
-@pytest.mark.only(of=lambda subject: subject.method != "kneighbors")
+@pytest.mark.only(of=lambda subject: subject.method != "kneighbors" and not subject.needs_counts)
 def test_nested_pipelines_are_saved(subject, scaler, tmp_path):
     X, y = subject.numbers()
     steps = make_pipeline(getattr(preprocessing, scaler)(), preprocessing.PolynomialFeatures())

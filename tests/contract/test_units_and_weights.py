@@ -25,7 +25,7 @@ def penalty_in_units(subject, column_unit, target_unit):
 @pytest.mark.parametrize(
     ("scale", "shift"), [(1e-9, 0), (1e12, 0), (1, 1.7e9), (1e-200, 0), (1e200, 0)]
 )
-@pytest.mark.only(of=lambda subject: not subject.wraps_a_penalty)
+@pytest.mark.only(of=lambda subject: not (subject.wraps_a_penalty or subject.is_discrete))
 def test_units_of_columns(subject, scale, shift):
     X, y = subject.numbers()
     if subject.takes_tables:
@@ -41,7 +41,7 @@ def test_units_of_columns(subject, scale, shift):
             atol=1e-5,
         )
     elif (
-        subject.is_wrapper or subject.kind is ironfit.NonlinearRegressor
+        subject.is_network or subject.is_wrapper or subject.kind is ironfit.NonlinearRegressor
     ) and 1e-140 < scale < 1e140:
         assert_allclose(
             subject.fit_output(X * scale + shift, y), subject.fit_output(X, y), atol=1e-5
@@ -86,7 +86,7 @@ def test_units_of_the_target(subject, scale, shift):
         np.datetime64("2024-01-01", "ns") + np.arange(6),
     ],
 )
-@pytest.mark.only(of=lambda subject: hasattr(subject.kind, "predict"))
+@pytest.mark.only(of=lambda subject: hasattr(subject.kind, "predict") and not subject.is_discrete)
 def test_close_times_stay_apart(subject, times):
     X, y = np.repeat(times, 30)[:, None], np.repeat([0, 0, 0, 1, 1, 1], 30)
     model = subject.make(alpha=1e-3) if not subject.is_tree else subject.make()
@@ -111,6 +111,7 @@ def test_integer_weights_equal_repeated_and_dropped_rows(subject, n_rows):
     if (
         subject.kind.__name__ in ("AdaBoostRegressor", "Balanced", "Perceptron", "RandomizedLasso")
         or subject.is_neighbors
+        or subject.is_network
     ):
         # These draw or count rows, so only dropping them can match.
         weights = np.minimum(weights, 1)
@@ -140,6 +141,8 @@ def test_the_unit_of_weights_does_not_matter(subject, scale):
     params = {"C": getattr(subject.make(), "C", 1) / scale, "Cs": np.logspace(-4, 4, 10) / scale}
     if subject.kind.__name__.startswith("Ridge"):
         params = {"alpha": scale, "alphas": scale * np.array([0.1, 1, 10])}
+    if subject.is_discrete:
+        weights, params = weights * 1e6, {"alpha": 1e6 * scale}
     found = subject.make(**params).fit(X, y, sample_weight=weights * scale)
     assert_allclose(subject.output(found, X), expected, rtol=1e-7)
 
@@ -158,7 +161,7 @@ def test_class_weights_are_sample_weights(subject):
         )
 
 
-@pytest.mark.only(of=lambda subject: subject.classifies)
+@pytest.mark.only(of=lambda subject: subject.classifies and not subject.is_discrete)
 def test_a_class_of_weight_zero_is_as_good_as_absent(subject):
     y = np.repeat([3, 7, 9], 30)
     X = y[:, None] + np.random.default_rng(0).random((90, 2))

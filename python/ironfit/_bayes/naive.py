@@ -6,8 +6,9 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils import Tags
 
+from .. import _core
 from .. import _params as check
-from .._input import Source, open_source
+from .._input import Schema, Source, open_source
 from .._types import Floats
 from .base import Naive
 from .estimates import count_logs, final_kinds, level_logs, moments, share_logs
@@ -249,12 +250,13 @@ class CategoricalNB(Naive):
         return [True] * (source.shape[1])
 
     def _open(self, X: Any) -> Source:
-        if scipy.sparse.issparse(X) and X.shape[0] * X.shape[1] > 2**28:
-            raise ValueError(
-                "CategoricalNB reads a sparse X as a dense one, which needs about "
-                f"{X.shape[0] * X.shape[1] * 12e-9:.1f} GB. Use BernoulliNB."
-            )
-        return open_source(X.toarray() if scipy.sparse.issparse(X) else X)
+        """Every zero of a sparse matrix is a category too."""
+        is_sparse = scipy.sparse.issparse(X)
+        return open_source(
+            _core.dense_rows(Schema.learn(open_source(X))[1], False, check.jobs(self.n_jobs))
+            if is_sparse
+            else X
+        )
 
     @property
     def category_count_(self) -> list[Floats]:
