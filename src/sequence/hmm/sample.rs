@@ -6,30 +6,8 @@ use super::factor::factorise;
 use super::{Emissions, Hmm, Parameters};
 use crate::error::{Result, ensure};
 use crate::math::vector::dot;
-use crate::runtime::random::{Generator, stream};
+use crate::runtime::random::{Choices, Generator, stream};
 use crate::runtime::{Context, reserve_memory};
-
-/// Rows of weights to draw from.
-pub(super) struct Choices {
-    running_sums: Vec<f64>,
-    length: usize,
-}
-
-impl Choices {
-    pub fn new(weights: &[f64], length: usize) -> Self {
-        let mut running_sums = weights.to_vec();
-        for row in running_sums.chunks_mut(length) {
-            (1..length).for_each(|at| row[at] += row[at - 1]);
-        }
-        Self { running_sums, length }
-    }
-
-    pub fn draw(&self, row: usize, random: &mut Generator) -> usize {
-        let sums = &self.running_sums[row * self.length..][..self.length];
-        let target = random.random::<f64>() * sums[self.length - 1];
-        sums.partition_point(|&sum| sum <= target).min(self.length - 1)
-    }
-}
 
 /// Box and Muller's transform.
 fn standard_normal(random: &mut Generator) -> f64 {

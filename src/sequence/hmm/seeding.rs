@@ -4,11 +4,10 @@ use rand::RngExt;
 
 use super::Observations;
 use super::covariance::Floor;
-use super::sample::Choices;
 use crate::error::Result;
 use crate::math::vector::add_scaled;
 use crate::runtime::Context;
-use crate::runtime::random::Generator;
+use crate::runtime::random::{Choices, Generator};
 
 const ROUNDS: usize = 10;
 
