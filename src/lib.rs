@@ -24,6 +24,8 @@ pub mod neighbors;
 
 pub mod sequence;
 
+pub mod network;
+
 pub mod kernel;
 
 pub mod tree;

@@ -41,6 +41,7 @@ from ._linear import (
     lasso_path,
 )
 from ._neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from ._network import BayesianNetwork, BayesianNetworkClassifier
 from ._nonlinear import (
     CurveFit,
     CurveFits,
@@ -63,6 +64,8 @@ __all__ = [
     "AdaBoostClassifier",
     "AdaBoostRegressor",
     "Balanced",
+    "BayesianNetwork",
+    "BayesianNetworkClassifier",
     "BiasVariance",
     "Bootstrap",
     "CategoricalHMM",

@@ -12,6 +12,7 @@ from ._kernel.base import Kernel
 from ._kernel.svm import Machine
 from ._linear.lasso import Terms
 from ._linear.perceptron import Rule
+from ._network.structure import Structure
 from ._nonlinear.callback import Callback
 from ._nonlinear.graph import Node
 from ._nonlinear.settings import Settings as CurveSettings
@@ -24,6 +25,7 @@ from ._types import Array, Floats
 __all__ = [
     "DEFAULT_THREADS",
     "MAX_LEVELS",
+    "MAX_NETWORK_STATES",
     "MAX_STATES",
     "SIMD_LEVEL",
     "AdaBoostModel",
@@ -39,6 +41,8 @@ __all__ = [
     "KernelModel",
     "LinearModel",
     "NeighborsModel",
+    "NetworkClassifierModel",
+    "NetworkModel",
     "Sentences",
     "__version__",
     "boost_learner",
@@ -48,6 +52,7 @@ __all__ = [
     "descend_logistic",
     "differentiate",
     "extend_by_blends",
+    "find_cycle",
     "find_gaps",
     "fit_boosting",
     "fit_crf",
@@ -59,6 +64,7 @@ __all__ = [
     "fit_linear_svm",
     "fit_logistic",
     "fit_neighbors",
+    "fit_network",
     "fit_perceptron",
     "fit_quantile",
     "fit_svm",
@@ -492,6 +498,49 @@ class CrfModel:
     def marginals(self, sentences: Sentences, n_jobs: int | None) -> Floats: ...
     @property
     def states(self) -> list[tuple[str, int, float]]: ...
+
+MAX_NETWORK_STATES: int
+
+@final
+class NetworkModel:
+    def __new__(cls, variables: list[tuple[int, list[int], Floats]]) -> NetworkModel: ...
+    @staticmethod
+    def from_bytes(data: bytes) -> NetworkModel: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def levels(self) -> list[int]: ...
+    @property
+    def n_responses(self) -> int: ...
+    @property
+    def parents(self) -> list[list[int]]: ...
+    def tables(self) -> list[Floats]: ...
+    def query(
+        self, asked: list[int], evidence: list[tuple[int, int]], n_jobs: int | None
+    ) -> Floats: ...
+    def log_likelihoods(self, table: Table, n_jobs: int | None) -> Floats: ...
+    def sample(self, n_rows: int, seed: int, n_jobs: int | None) -> Array: ...
+
+@final
+class NetworkClassifierModel:
+    def __new__(
+        cls, samples: Samples, levels: list[int], params: tuple[int, int, float], run: Run
+    ) -> NetworkClassifierModel: ...
+    @staticmethod
+    def from_bytes(data: bytes) -> NetworkClassifierModel: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def levels(self) -> list[int]: ...
+    @property
+    def n_responses(self) -> int: ...
+    @property
+    def parents(self) -> list[list[int]]: ...
+    def responses(self, table: Table, n_jobs: int | None) -> Floats: ...
+    def classes(self, table: Table, n_jobs: int | None) -> Array: ...
+
+def fit_network(
+    samples: Samples, sizes: list[int], structure: Structure, alpha: float, run: Run
+) -> tuple[NetworkModel, tuple[int, int]]: ...
+def find_cycle(parents: list[list[int]]) -> list[int]: ...
 
 @final
 class HmmTaggerModel:

@@ -9,6 +9,7 @@ mod forest;
 mod kernel;
 mod linear;
 mod neighbors;
+mod network;
 mod nonlinear;
 mod prepare;
 mod sequence;
@@ -23,6 +24,7 @@ fn core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("SIMD_LEVEL", crate::math::simd::chosen().0)?;
     module.add("MAX_LEVELS", crate::tree::MAX_LEVELS)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    network::register(module)?;
     sequence::register(module)?;
     module.add_class::<boosting::BoostedModel>()?;
     module.add_class::<forest::ForestModel>()?;
