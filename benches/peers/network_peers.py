@@ -52,7 +52,7 @@ def climb(X: pd.DataFrame, scoring: str) -> Edges:
 
 
 def score(X: pd.DataFrame, edges: Edges, scoring: str) -> float:
-    """The log-likelihood, BIC, or BDeu with an equivalent sample size of one."""
+    """BIC, or BDeu with an equivalent sample size of one."""
     codes, total = {name: pd.factorize(X[name])[0] for name in X}, 0.0
     for name in X:
         family = [codes[it] for it in [*(a for a, b in edges if b == name), name]]
@@ -63,7 +63,7 @@ def score(X: pd.DataFrame, edges: Edges, scoring: str) -> float:
             if scoring == "bdeu":
                 terms = gammaln(counts + 1 / len(counts)) - gammaln(1 / len(counts))
             else:
-                terms = xlogy(counts, counts) - (scoring == "bic") * np.log(len(X)) / 2
+                terms = xlogy(counts, counts) - np.log(len(X)) / 2
             total += sign * terms.sum()
     return total
 

@@ -7,7 +7,7 @@ from typing import Any
 import network_peers as peers
 import numpy as np
 from datasets import DATA, Split, numeric
-from evaluation_races import find, race
+from evaluation_races import Job, find, race
 from races import OURS, Race
 
 ALARM = DATA / "networks" / "alarm.bif"
@@ -31,35 +31,30 @@ def unlabelled(make: Callable[[], Any]) -> Callable[[], Split]:
     return lambda: Split(rows := make(), rows, np.zeros(1), np.zeros(1))
 
 
-def pgmpy_climb(X: Any, _: Any) -> peers.Edges:
-    search = find("pgmpy.causal_discovery.HillClimbSearch")
-    found = search(scoring_method="bic-d", return_type="dag", show_progress=False).fit(X)
-    return list(found.causal_graph_.edges())
-
-
-def structure(name: str, measure: str, others: dict[str, Any], **params: Any) -> Race:
-    return race(
-        f"network-{name}",
-        "20,000 samples of alarm",
-        unlabelled(lambda: peers.draw(alarm(), 20_000)),
-        {OURS: lambda X, _: find("ironfit.BayesianNetwork")(**params).fit(X).edges_} | others,
-        2,
-        lambda edges, data: -peers.score(data.X_train, edges, measure) / len(data.X_train),
+def pgmpy_climber(_: bool) -> Job:
+    search = find("pgmpy.causal_discovery.HillClimbSearch")(
+        scoring_method="bic-d", return_type="dag", show_progress=False
     )
+    return Job(lambda X, _: list(search.fit(X).causal_graph_.edges()))
 
 
 def climbing(scoring: str, **others: Any) -> Race:
-    others = {"pyAgrum": lambda X, _: peers.climb(X, scoring)} | others
-    return structure(scoring, scoring, others, scoring=scoring, equivalent_sample_size=1)
+    def ours(_: bool) -> Job:
+        model = find("ironfit.BayesianNetwork")(scoring=scoring, equivalent_sample_size=1)
+        return Job(lambda X, _: model.fit(X).edges_)
+
+    return Race(
+        f"network-{scoring}",
+        "hill climbing on 20,000 samples of alarm",
+        unlabelled(lambda: peers.draw(alarm(), 20_000)),
+        {OURS: ours, "pyAgrum": lambda _: Job(lambda X, _: peers.climb(X, scoring))} | others,
+        {"fit": 2},
+        objective=lambda job, data: -peers.score(data.X_train, job.result, scoring) / 20_000,
+    )
 
 
-def pgmpy_tree(X: Any, _: Any) -> peers.Edges:
-    search = find("pgmpy.estimators.TreeSearch")(X, root_node=X.columns[0], n_jobs=1)
-    return list(search.estimate(show_progress=False).edges())
-
-
-def queries(name: str, network: Callable[[], Any], count: int, n_known: int, pgmpy: bool) -> Race:
-    """Each contender's engine is made once, outside the timing."""
+def queries(name: str, network: Callable[[], Any], count: int, n_known: int, method: str) -> Race:
+    """Each contender's engine is made once, outside the timing. `method` is pyAgrum's fastest."""
 
     @cache
     def ours() -> Any:
@@ -67,7 +62,7 @@ def queries(name: str, network: Callable[[], Any], count: int, n_known: int, pgm
         return lambda target, known: model.query(target, known).probabilities
 
     @cache
-    def agrum(method: str) -> Any:
+    def agrum() -> Any:
         engine = getattr(peers.pyagrum(), method)(network())
 
         def answer(target: str, known: dict[str, str]) -> Any:
@@ -86,11 +81,9 @@ def queries(name: str, network: Callable[[], Any], count: int, n_known: int, pgm
     def job(engine: Callable[[], Any]) -> Any:
         return lambda asked, _: np.concatenate([engine()(*it) for it in asked])
 
-    jobs = {
-        OURS: job(ours),
-        "pyAgrum": job(lambda: agrum("LazyPropagation")),
-        "pyAgrum (elimination)": job(lambda: agrum("VariableElimination")),
-    } | ({"pgmpy": job(elimination)} if pgmpy else {})
+    jobs = {OURS: job(ours), "pyAgrum": job(agrum)}
+    if network is alarm:
+        jobs["pgmpy"] = job(elimination)
     return race(
         f"network-query-{name}",
         f"{count} queries, each given {n_known} variables",
@@ -114,11 +107,10 @@ def small_test(data: Split) -> Split:
 
 
 RACES = [
-    climbing("bic", pgmpy=pgmpy_climb),
+    climbing("bic", pgmpy=pgmpy_climber),
     climbing("bdeu"),
-    structure("chow-liu", "likelihood", {"pgmpy": pgmpy_tree}, structure="chow-liu"),
-    queries("alarm", alarm, 200, 5, pgmpy=True),
-    queries("grid", grid, 10, 10, pgmpy=False),
+    queries("alarm", alarm, 200, 5, "LazyPropagation"),
+    queries("grid", grid, 10, 10, "VariableElimination"),
     Race(
         "network-classifier",
         "tree-augmented naive Bayes, 15k x 10",
