@@ -136,7 +136,7 @@ class Subject:
 def pytest_generate_tests(metafunc):
     if "subject" in metafunc.fixturenames:
         only = metafunc.definition.get_closest_marker("only")
-        subjects = filter(only.kwargs["of"] if only else None, map(Subject, ESTIMATORS))
+        subjects = filter(only.kwargs["of"] if only else None, [Subject(it) for it in ESTIMATORS])
         metafunc.parametrize("subject", list(subjects), ids=lambda it: it.kind.__name__)
 
 

@@ -4,15 +4,22 @@ import ironfit
 from sklearn.base import BaseEstimator
 
 PUBLIC = [getattr(ironfit, name) for name in ironfit.__all__]
-#: Their rows are steps or sentences, so tests/sequence holds them to the promises.
-SEQUENCES = (ironfit.CRF, ironfit.CategoricalHMM, ironfit.GaussianHMM, ironfit.HMMTagger)
+#: They take steps, sentences or queries, so tests/sequence and tests/network hold them to the
+#: promises.
+APART = (
+    ironfit.CRF,
+    ironfit.CategoricalHMM,
+    ironfit.GaussianHMM,
+    ironfit.HMMTagger,
+    ironfit.BayesianNetwork,
+)
 ESTIMATORS = [
     it
     for it in PUBLIC
     if isinstance(it, type)
     and issubclass(it, BaseEstimator)
     and hasattr(it, "fit")
-    and it not in SEQUENCES
+    and it not in APART
 ]
 
 

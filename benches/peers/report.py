@@ -25,6 +25,8 @@ LIBRARIES = (
     "pykdtree",
     "imblearn",
     "torch",
+    "pyagrum",
+    "pgmpy",
     "scipy",
     "hmmlearn",
     "sklearn_crfsuite",

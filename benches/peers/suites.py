@@ -5,6 +5,7 @@ import curve_races
 import evaluation_races
 import kernel_races
 import linear_races
+import network_races
 import neural_races
 import sequence_races
 import tree_races
@@ -16,7 +17,7 @@ SUITES = {
     "curves": curve_races.RACES,
     "evaluation": evaluation_races.RACES,
     "neural": neural_races.RACES,
-    "bayes": bayes_races.RACES,
+    "bayes": bayes_races.RACES + network_races.RACES,
     "sequences": sequence_races.RACES,
 }
 RACES = [race for races in SUITES.values() for race in races]

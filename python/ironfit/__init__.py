@@ -42,6 +42,7 @@ from ._linear import (
     lasso_path,
 )
 from ._neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from ._network import BayesianNetwork, BayesianNetworkClassifier
 from ._neural import MLPClassifier, MLPRegressor
 from ._nonlinear import (
     CurveFit,
@@ -65,6 +66,8 @@ __all__ = [
     "AdaBoostClassifier",
     "AdaBoostRegressor",
     "Balanced",
+    "BayesianNetwork",
+    "BayesianNetworkClassifier",
     "BernoulliNB",
     "BiasVariance",
     "Bootstrap",

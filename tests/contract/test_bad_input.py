@@ -107,7 +107,7 @@ def test_a_classifier_needs_two_classes_and_enough_memory(subject):
     X, y = np.zeros((1_000_000, 1)), np.arange(1_000_000) // 2 * (np.arange(1_000_000) % 2)
     if not subject.is_tree and not subject.is_neighbors:
         X, y = scipy.sparse.csr_array((100_000, 1_000_000)), np.arange(100_000) // 5
-    with pytest.raises(ValueError, match=r"needs about \d+\.\d GB"):
+    with pytest.raises(ValueError, match=r"needs about \d+\.\d GB|65,?535"):
         subject.output(
             subject.make(hidden_layer_sizes=10**5, n_estimators=1, n_components=None).fit(X, y), X
         )

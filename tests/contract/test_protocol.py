@@ -18,9 +18,7 @@ def expected_failures(estimator):
             "check_class_weight_classifiers": "later rounds raise the weight of the light class"
         }
     if isinstance(estimator, ironfit.CategoricalNB | ironfit.MultinomialNB):
-        return {
-            "check_class_weight_classifiers": "its data are negative measurements, and no counts or codes"
-        }
+        return {"check_class_weight_classifiers": "its data are measurements, not counts or codes"}
     reason = "weights are the chances of a random draw, which repeated rows would change"
     if isinstance(estimator, ironfit.Perceptron | ironfit.RandomizedLasso) or hasattr(
         estimator, "prune"

@@ -1,5 +1,8 @@
 """SMOTE and Balanced."""
 
+import re
+from pathlib import Path
+
 import ironfit
 import numpy as np
 import pandas as pd
@@ -119,3 +122,18 @@ def test_codes_stay_whole_on_their_way_to_a_model(dtype):
     table = pd.DataFrame({"code": (np.arange(300) % 5).astype(dtype), "size": 20 * X[:, 0]})
     model = Balanced(ironfit.CategoricalNB()).fit(table, Y)
     assert model.estimator_.n_categories_[0] == 5
+
+
+def test_the_recipe_gives_its_published_table(real_table):
+    page, recipe = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text(), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), recipe)
+    table, y = real_table("mammography")
+    found = recipe["remedies"](table, y == y.value_counts().index[-1])
+    rows = re.findall(r"^\| ([^|]+) \| ([\d. |]+) \|$", page, re.MULTILINE)
+    assert len(rows) == 5
+    for name, figures in rows:
+        assert_allclose(
+            np.abs([*found[name].mean.values()]),
+            [float(it) for it in figures.split("|")],
+            atol=0.011,
+        )
