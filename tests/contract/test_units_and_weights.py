@@ -43,8 +43,11 @@ def test_units_of_columns(subject, scale, shift):
     elif (
         subject.is_network or subject.is_wrapper or subject.kind is ironfit.NonlinearRegressor
     ) and 1e-140 < scale < 1e140:
+        # f32 rounds outputs of a few hundred to 3e-5.
         assert_allclose(
-            subject.fit_output(X * scale + shift, y), subject.fit_output(X, y), atol=1e-5
+            subject.fit_output(X * scale + shift, y),
+            subject.fit_output(X, y),
+            atol=1e-4 if subject.is_network else 1e-5,
         )
     elif not 1e-140 < scale < 1e140:
         with pytest.raises(ValueError, match=r"Column 0 .* Rescale"):

@@ -55,9 +55,11 @@ class Statistics:
             and (kinds[0] == Kind.COUNT or (kinds[0] == Kind.FLAG and reading[2, 0] >= 0))
         )
         parts, unit = _core.tally_classes(samples, n_classes, reading, skips_zeros, n_jobs)
-        classes, sums, squares, absent, counts = (
-            parts[:5] if unit == 1 else (it * unit for it in parts[:5])
-        )
+        # What overflows here is refused by name later.
+        with np.errstate(over="ignore"):
+            classes, sums, squares, absent, counts = (
+                parts[:5] if unit == 1 else (it * unit for it in parts[:5])
+            )
         # One zero stands for them all, and is all that is saved.
         squares, absent = (
             it.reshape(shape) if it.any() else np.zeros((1, 1))

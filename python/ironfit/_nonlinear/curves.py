@@ -1,6 +1,5 @@
 """Fitting a curve."""
 
-import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -24,8 +23,7 @@ PARAMETERS = f"""bounds : (lows, highs), or dict of (low, high) by name
 
 
 def _is_finite(values: Floats) -> bool:
-    flat = values.ravel()
-    return math.isfinite(flat @ flat) if flat.size < 5_000 else bool(np.isfinite(flat).all())
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)
 
 
 def _predictors(

@@ -65,7 +65,8 @@ class Graph:
         return self.add(("constant", float(value), 0, 0)).place
 
     def apply(self, name: str, first: Any, second: Any) -> "Term":
-        a, b = self.place(first), self.place(second)
+        a = first.place if type(first) is Term else self.place(first)
+        b = second.place if type(second) is Term else self.place(second)
         return self.add((name, a, b, b))
 
     def finish(self, value: Any) -> None:

@@ -1,5 +1,6 @@
 """What a nonlinear fit found."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -60,8 +61,8 @@ class Estimates:
     _is_absolute: bool
 
     def _figure(self, at: int, kind: type) -> Any:
-        values = self._figures[..., at]
-        return values.astype(kind) if values.ndim else kind(values)
+        figures = self._figures
+        return kind(figures[at]) if figures.ndim == 1 else figures[:, at].astype(kind)
 
     def _part(self, at: int, count: int = 1) -> Floats:
         return self._figures[
@@ -116,13 +117,15 @@ class Estimates:
         if self._is_absolute:
             return root
         # Without freedom the dispersion is infinite, but a fixed parameter still has none.
+        if root.ndim == 2:
+            return root * math.sqrt(min(self._figures[5], 1e308))
         return root * np.sqrt(np.minimum(self._figures[..., 5, None, None], 1e308))
 
     @property
     def _is_unknown(self) -> Array:
         """Which parameters have no finite standard error."""
         unknown: Array = self._part(1) > 0
-        if not self._is_absolute and np.isinf(self._figures[..., 5]).any():
+        if not self._is_absolute and np.count_nonzero(self._figures[..., 5] == np.inf):
             unknown |= np.isinf(self._figures[..., 5, None]) & [
                 low < high for low, high in self._bounds
             ]
@@ -132,7 +135,7 @@ class Estimates:
     def cov(self) -> Floats:
         """The parameters' covariance. It is infinite where the data cannot determine it."""
         root, unknown = self._root, self._is_unknown
-        if not unknown.any():
+        if not np.count_nonzero(unknown):
             return root @ root.swapaxes(-1, -2)
         root = np.where(unknown[..., None], 0, root)
         return np.where(
