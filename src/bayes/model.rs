@@ -81,20 +81,17 @@ impl Term {
             }
             Self::Pair(low, high) => {
                 let (first, second) = (row(0), row(1));
-                each!(|it| if it == low {
+                // Either may come rounded to f32.
+                let near = (1e-7 * low.abs().max(high.abs())).min(0.25 * high - 0.25 * low);
+                each!(|it| if (it - low).abs() <= near {
                     first
-                } else if it == high {
+                } else if (it - high).abs() <= near {
                     second
                 } else {
                     0.0
                 })
             }
-            Self::Level(count) => each!(|it| if (0.0..f64::from(count)).contains(&it) {
-                row(it as u32 as usize)
-            } else {
-                0.0
-            }),
-            Self::Nothing => {}
+            Self::Level(_) | Self::Nothing => {}
         }
     }
 
@@ -209,6 +206,7 @@ impl Scorer {
     /// Adds one column after another, with a row in each lane.
     fn add_columns(&self, table: &Table, rows: Range<usize>, out: &mut [f64]) -> Result<()> {
         let (n_classes, mut values, mut refused) = (self.n_classes(), vec![0.0; rows.len()], None);
+        let mut by_row: Vec<f64> = Vec::new();
         table.read(&Selection::new((0..self.terms.len()).collect()), &Rows::Range(rows), |column, stretch| {
             stretch.copy_to(&mut values);
             let (term, own) = (self.terms[column], &self.table[self.starts[column]..]);
@@ -216,11 +214,23 @@ impl Scorer {
                 if values.iter().fold(false, |any, &it| any | term.refuses(it)) {
                     refused = refused.or(values.iter().find(|&&it| term.refuses(it)).map(|&it| (column, it)));
                 }
+                if let Term::Level(count) = term {
+                    // A level's row is added whole, so these sums go by row and then class.
+                    by_row.resize(out.len(), 0.0);
+                    for (sums, &value) in by_row.chunks_exact_mut(n_classes).zip(&values).filter(|it| (0.0..f64::from(count)).contains(it.1)) {
+                        sums.iter_mut().zip(&own[value as usize * n_classes..]).for_each(|(sum, it)| *sum += it);
+                    }
+                }
                 for (class, sums) in out.chunks_exact_mut(values.len()).enumerate() {
                     term.add(&values, sums, #[inline(always)] |row| own[row * n_classes + class]);
                 }
             });
         });
+        for (class, sums) in out.chunks_exact_mut(values.len()).enumerate() {
+            sums.iter_mut()
+                .zip(by_row.chunks_exact(n_classes))
+                .for_each(|(sum, row)| *sum += row[class]);
+        }
         refused.map_or(Ok(()), |(column, value)| Err(refusal(column, value)))
     }
 

@@ -78,13 +78,15 @@ pub struct Descent<'a> {
     batch: Batch,
     order: Vec<u32>,
     pacer: Pacer,
+    /// The loss of the first batch, before any step.
+    first_loss: Option<f64>,
 }
 
 impl<'a> Descent<'a> {
     pub fn new(network: &Network, lesson: &'a Lesson, params: &'a Params, rule: Rule) -> Self {
         let order: Vec<u32> = (0..lesson.weights.len() as u32).collect();
         let batch = Batch::new(network, &lesson.inputs, params.batch_size.min(order.len()));
-        Self { lesson, params, rule, batch, order, pacer: Pacer::default() }
+        Self { lesson, params, rule, batch, order, pacer: Pacer::default(), first_loss: None }
     }
 
     /// Returns the mean loss for an output, with the penalty.
@@ -107,6 +109,7 @@ impl<'a> Descent<'a> {
                     (self.lesson, rows),
                     (share, dropout),
                 )?;
+                self.first_loss.get_or_insert(loss * share);
                 learner
                     .update(context, (&self.batch, rows.len()), step, (params.alpha * share) as f32)
                     .map(|()| loss)
@@ -118,9 +121,9 @@ impl<'a> Descent<'a> {
             total / self.order.len() as f64 / self.lesson.n_targets(&learner.network),
             penalty / self.order.len() as f64,
         );
-        // On standardised data, a loss starts near one.
+
         ensure!(
-            loss < 1e4 && penalty.is_finite(),
+            loss < 1e4 * self.first_loss.unwrap_or(0.0).max(1.0) && penalty.is_finite(),
             Invalid,
             "Training diverged. Lower learning_rate_init, which is {}.",
             params.rate

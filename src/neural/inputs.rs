@@ -6,18 +6,23 @@ use crate::data::design::Matrix;
 use crate::data::points::Points;
 use crate::data::samples::Samples;
 use crate::data::shard::Merge;
-use crate::data::table::{Rows, Table};
+use crate::data::table::{Rows, Selection, Table};
 use crate::error::Result;
 use crate::math::simd::vectorized;
 use crate::prepare::survey::{Survey, survey};
 use crate::runtime::{Context, reserve_memory, zeroed};
 
-/// What is known of some columns from all the rows so far.
+/// Until a network has been shown this many rows, its standards follow them. After that they hold
+/// still, since moving them would change what it has learnt.
+const SETTLING_ROWS: u64 = 200;
+
+/// What is known of some columns.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Standards {
-    /// Sparse columns are not centred, and only their ranges are known.
+    /// If so, a column that is mostly zeros is not centred, and has only its `high`.
     pub is_sparse: bool,
     pub surveys: Vec<Survey>,
+    pub rows_shown: u64,
 }
 
 /// A column's standard form is `(value - centre) * factor`.
@@ -27,23 +32,51 @@ pub struct Scaling {
     pub centres: Vec<f64>,
     /// Zero for a constant.
     pub factors: Vec<f64>,
+    /// The columns of a sparse table whose zeros do not stay zeros.
+    centred: Vec<u32>,
+}
+
+/// A rare column's values would be huge in units of its deviation, so its unit is at least a tenth
+/// of its reach. One that varies only by rounding is a constant.
+fn factor(it: &Survey) -> f64 {
+    let unit = if it.present == 0.0 {
+        it.high
+    } else {
+        it.deviation.max(0.1 * (it.high - it.mean).max(it.mean - it.low))
+    };
+    if it.high - it.low > 1e-15 * it.mean.abs() && unit > 1e-300 { 1.0 / unit } else { 0.0 }
+}
+
+fn survey_sparse(context: &Context, samples: &Samples, earlier: &[Survey]) -> Result<Vec<Survey>> {
+    let (points, width) =
+        (Points::gather(context, samples.table, &samples.rows, true)?, samples.table.n_columns());
+    let (mut found, mut counts) = (vec![Survey::default(); width], vec![0; width]);
+    for (&column, value) in points.entries().iter().flat_map(|it| &it.1).zip(points.values()) {
+        found[column as usize].high = found[column as usize].high.max(value.abs());
+        counts[column as usize] += 1;
+    }
+    let is_centred = |&at: &usize| {
+        earlier.get(at).map_or(2 * counts[at] > samples.count(), |it| it.present > 0.0)
+    };
+    let (full, mut values) =
+        (Selection::new((0..width).filter(is_centred).collect()), vec![0.0; samples.count()]);
+    samples.table.read(&full, &samples.rows, |slot, stretch| {
+        stretch.copy_to(&mut values);
+        let mut weights: Vec<f64> =
+            (0..samples.count()).map(|row| samples.weights.get(row)).collect();
+        found[full.columns()[slot]] = Survey::of_numbers(&mut values, &mut weights);
+    });
+    Ok(found)
 }
 
 impl Standards {
     pub fn absorb(&mut self, context: &Context, samples: &Samples) -> Result<()> {
         let width = samples.table.n_columns();
-        self.surveys.resize(width, Survey::default());
-        if self.is_sparse {
-            let points = Points::gather(context, samples.table, &samples.rows, true)?;
-            for (&column, value) in
-                points.entries().iter().flat_map(|it| &it.1).zip(points.values())
-            {
-                let high = &mut self.surveys[column as usize].high;
-                *high = high.max(value.abs());
-            }
-            return Ok(());
-        }
-        let found = survey(context, samples, &vec![0; width])?;
+        let found = if self.is_sparse {
+            survey_sparse(context, samples, &self.surveys)
+        } else {
+            survey(context, samples, &vec![0; width])
+        }?;
         let is_odd = |it: &Survey| {
             it.missing > 0.0
                 || (it.high > it.low && !(1e-140..=1e140).contains(&(it.high - it.low)))
@@ -57,26 +90,25 @@ impl Standards {
     }
 
     /// `unit` is the caller's weight that one stands for in them.
-    pub fn absorb_surveys(&mut self, mut found: Vec<Survey>, unit: f64) {
+    pub fn absorb_surveys(&mut self, found: Vec<Survey>, unit: f64) {
         self.surveys.resize(found.len(), Survey::default());
-        found.iter_mut().for_each(|it| it.present *= unit);
-        self.surveys.merge(found);
+        for (known, found) in self.surveys.iter_mut().zip(found) {
+            if self.rows_shown < SETTLING_ROWS || factor(known) == 0.0 {
+                let high =
+                    if found.present == 0.0 { known.high.max(found.high) } else { found.high };
+                known.merge(Survey { present: found.present * unit, high, ..found });
+            }
+        }
     }
 
-    /// A rare column's values would be huge in units of its deviation, so its unit is at least a
-    /// tenth of its reach.
     pub fn scaling(&self) -> Scaling {
-        let unit = |it: &Survey| {
-            if self.is_sparse {
-                it.high
-            } else {
-                it.deviation.max(0.1 * (it.high - it.mean).max(it.mean - it.low))
-            }
-        };
-        let factor =
-            |it: &Survey| if it.high > it.low && unit(it) > 1e-300 { 1.0 / unit(it) } else { 0.0 };
         let (centres, factors) = self.surveys.iter().map(|it| (it.mean, factor(it))).unzip();
-        Scaling { is_sparse: self.is_sparse, centres, factors }
+        let centred = (0..)
+            .zip(&self.surveys)
+            .filter(|it| self.is_sparse && it.1.mean != 0.0)
+            .map(|it| it.0)
+            .collect();
+        Scaling { is_sparse: self.is_sparse, centres, factors, centred }
     }
 }
 
@@ -97,8 +129,18 @@ impl Scaling {
             for point in (0..count).map(|it| points.get(it)) {
                 let own = point.columns.unwrap_or_default().iter().zip(point.values);
                 entries.extend(own.map(|(&column, value)| {
-                    (column, (value * self.factors[column as usize]) as f32)
+                    (
+                        column,
+                        ((value - self.centres[column as usize]) * self.factors[column as usize])
+                            as f32,
+                    )
                 }));
+                let offset = |at: usize| (-self.centres[at] * self.factors[at]) as f32;
+                let absent = self
+                    .centred
+                    .iter()
+                    .filter(|it| point.columns.unwrap_or_default().binary_search(it).is_err());
+                entries.extend(absent.map(|&column| (column, offset(column as usize))));
                 entries.push((width as u32, 1.0));
                 starts.push(entries.len());
             }

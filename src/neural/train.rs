@@ -256,7 +256,7 @@ pub fn train(
             (
                 Learner::new(network),
                 [
-                    Standards { is_sparse: is_sparse(samples.table), surveys: Vec::new() },
+                    Standards { is_sparse: is_sparse(samples.table), ..Standards::default() },
                     Standards::default(),
                 ],
             )
@@ -277,6 +277,9 @@ pub fn train(
         standards[1]
             .absorb_surveys(survey(context, &targets, &vec![0; n_targets])?, samples.weights.unit);
     }
+    // The lesson's weights have a mean of one, and the penalty stands against the caller's.
+    let mean_weight = samples.weights.total * samples.weights.unit / n_rows as f64;
+    let params = &Params { alpha: (params.alpha / mean_weight).min(1e12), ..params.clone() };
     let scalings = standards.each_ref().map(Standards::scaling);
     let (lesson, mut history) =
         (Lesson::new(context, samples, loss, &scalings)?, History::default());
@@ -297,5 +300,7 @@ pub fn train(
             descend(context, &mut learner, (&lesson, held.as_ref()), (params, rule), &mut history)?;
         }
     }
+    let shown = n_rows as u64 * history.outcome.iterations as u64;
+    standards.iter_mut().for_each(|it| it.rows_shown = it.rows_shown.saturating_add(shown));
     Ok((Mlp::new(&learner, (sizes, loss.link()), standards, params.solver), history))
 }

@@ -50,7 +50,7 @@ impl Merge for Survey {
 impl Survey {
     /// Both slices are overwritten.
     #[inline(always)]
-    fn of_numbers(values: &mut [f64], weights: &mut [f64]) -> Self {
+    pub fn of_numbers(values: &mut [f64], weights: &mut [f64]) -> Self {
         let (all, Some(&first)) = (sum(weights), values.iter().find(|it| !it.is_nan())) else {
             return Self { missing: sum(weights), ..Self::default() };
         };

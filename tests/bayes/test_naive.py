@@ -142,3 +142,22 @@ def test_a_negative_count_is_refused(form):
         ironfit.MultinomialNB().fit(form([[1, 0], [0, -1]]), [0, 1])
     with pytest.raises(ValueError, match=r"Column 1 .*negative"):
         ironfit.MultinomialNB().fit([[1, 0], [0, 1]], [0, 1]).predict(form([[0, -1]]))
+
+
+def test_a_missing_count_is_not_a_zero():
+    model = ironfit.MultinomialNB().fit([[5, 5]] * 11 + [[np.nan, 5]] * 9, [0] * 10 + [1] * 10)
+    assert_allclose(model.predict_proba([[5, 5], [np.nan, 5]]), 0.5)
+
+
+def test_a_class_without_rows_is_never_predicted():
+    model = ironfit.GaussianNB(priors=[0.3, 0.3, 0.4]).partial_fit(
+        [[1], [1.2], [2], [2.2]], [0, 0, 1, 1], [0, 1, 2]
+    )
+    assert model.predict([[1.5], [3]]).tolist() == [0, 1]
+
+
+def test_two_values_are_matched_in_float32_and_flags_must_be_flags():
+    X = np.array([[0.1], [0.2]] * 2)
+    assert ironfit.NaiveBayes().fit(X, [0, 1] * 2).predict(X.astype("f4")).tolist() == [0, 1] * 2
+    with pytest.raises(ValueError, match="zeros and ones"):
+        ironfit.BernoulliNB(binarize=None).fit(X, [0, 1] * 2)

@@ -144,6 +144,8 @@ def test_the_unit_of_weights_does_not_matter(subject, scale):
     params = {"C": getattr(subject.make(), "C", 1) / scale, "Cs": np.logspace(-4, 4, 10) / scale}
     if subject.kind.__name__.startswith("Ridge"):
         params = {"alpha": scale, "alphas": scale * np.array([0.1, 1, 10])}
+    if subject.is_network:
+        params = {"alpha": 1e-4 * scale}
     if subject.is_discrete:
         weights, params = weights * 1e6, {"alpha": 1e6 * scale}
     found = subject.make(**params).fit(X, y, sample_weight=weights * scale)

@@ -75,7 +75,7 @@ def test_a_step_follows_the_numerical_gradient(activation, n_classes, is_sparse)
             if n_classes
             else 0.5 * ((raw - y) ** 2).sum(axis=1)
         )
-        return np.average(losses, weights=weights) + 0.35 / 50 * sum(
+        return np.average(losses, weights=weights) + 0.35 / weights.sum() * sum(
             (it**2).sum() for it in before[::2]
         )
 
@@ -172,3 +172,28 @@ def test_dropout_resists_noisy_labels():
 def test_divergence_names_the_learning_rate():
     with pytest.raises(ValueError, match=r"diverged.*learning_rate_init.*50"):
         MLPRegressor(solver="sgd", learning_rate_init=50).fit(TRAIN_X, TRAIN_Y)
+
+
+def line():
+    X = np.random.default_rng(0).standard_normal((600, 4))
+    return X, X @ [1, 2, 3, 4]
+
+
+def test_an_odd_batch_or_a_column_of_rounding_does_not_spoil_a_network():
+    X, y = line()
+    X = np.c_[X, np.where(np.arange(600) % 2, 0.3, 0.1 + 0.2)]
+    model = MLPRegressor(20, random_state=0).fit(X, y).partial_fit(X[:1], [9_999])
+    assert model.score(np.c_[X[:, :4], np.full(600, 0.31)], y) > 0.98
+
+
+def test_weights_stand_against_the_penalty_as_repeated_rows_do():
+    (X, y), model = line(), MLPRegressor((), solver="lbfgs", alpha=100, tol=1e-9)
+    weighted = model.fit(X, y, np.full(600, 10)).coefs_[0]
+    assert_allclose(weighted, model.fit(np.tile(X, (10, 1)), np.tile(y, 10)).coefs_[0], rtol=1e-3)
+
+
+def test_a_year_among_one_hot_columns_is_centred():
+    random = np.random.default_rng(0)
+    years = random.integers(2_000, 2_025, 600)
+    X = scipy.sparse.csr_array(np.c_[years, np.eye(40)[random.integers(0, 40, 600)]])
+    assert MLPClassifier(random_state=0).fit(X, years > 2_012).score(X, years > 2_012) > 0.98

@@ -69,7 +69,8 @@ class Naive(Classifier, Estimator[_core.BayesModel]):
                     name, f"{len(weights)} shares, one for each class, with a sum of 1", given
                 )
         with np.errstate(divide="ignore"):
-            logs: Floats = np.log(priors)
+            # A class without rows has no distribution to be judged by.
+            logs: Floats = np.log(priors * (weights > 0))
         return logs
 
     def _reading(self, schema: Schema) -> tuple[Array, Floats]:
@@ -188,7 +189,7 @@ class Naive(Classifier, Estimator[_core.BayesModel]):
         fitted = self._fitted
         return (
             (fitted, fitted.schema.encode(self._open(X), self))
-            if self._numeric_kind == Kind.LEVEL
+            if self._numeric_kind == Kind.LEVEL or getattr(self, "binarize", 0) is None
             else super()._prepare(X)
         )
 

@@ -46,7 +46,16 @@ def moments(it: Statistics, share: float) -> tuple[Floats, Floats, Floats, Float
 
 def count_logs(it: Statistics, smoothing: Smoothing) -> Floats:
     columns = it.kinds == Kind.COUNT
-    smoothed = _pick(it.sums, columns) + _alpha(smoothing, columns)
+    sums = it.sums
+    if it.absent.any():
+        # A missing count is taken to be like those of its class, or failing that, of all.
+        present = it.present
+        pooled = sums.sum(axis=0) / np.maximum(present.sum(axis=0), 1e-300)
+        sums = (
+            np.where(present > 0, sums / np.where(present > 0, present, 1), pooled)
+            * it.classes[:, None]
+        )
+    smoothed = _pick(sums, columns) + _alpha(smoothing, columns)
     logs: Floats = np.log(smoothed) - np.log(smoothed.sum(axis=1, keepdims=True))
     return logs
 
@@ -87,7 +96,8 @@ def final_kinds(it: Statistics, smoothing: Smoothing) -> Array:
             # Only values that all lie at the two ends have this much variance.
             is_pair = variance >= (1 - 1e-12) * (mean - low) * (high - mean)
         kinds[is_normal & is_pair & smoothing.finds_pairs] = Kind.PAIR
-        kinds[is_normal & ~(variance > 1e-300)] = Kind.NOTHING
+        # Origins and scales bring the first values near to one, so less than this is rounding.
+        kinds[is_normal & ~(variance > 1e-31)] = Kind.NOTHING
     return kinds
 
 

@@ -200,6 +200,21 @@ class BernoulliNB(Counting):
     ) -> None:
         self._store(locals())
 
+    def _open(self, X: Any) -> Source:
+        source = open_source(X)
+        if self.binarize is None:
+            values = Schema.learn(source, numbers_only=True)[1][0]
+            for part in (
+                values
+                if isinstance(values, list)
+                else [values[-1] if isinstance(values, tuple) else values]
+            ):
+                if not ((part == 0) | (part == 1) | (part != part)).all():
+                    raise ValueError(
+                        "With binarize=None, X must hold only zeros and ones. Give a threshold."
+                    )
+        return source
+
     def _threshold(self) -> float:
         return (
             0.0 if self.binarize is None else check.real("binarize", self.binarize, "(-inf, inf)")

@@ -46,9 +46,8 @@ class Statistics:
         cls, samples: Samples, kinds: Array, reading: Floats, n_classes: int, n_jobs: int | None
     ) -> Self:
         reading, shape = reading.copy(), (n_classes, len(kinds))
-        for column, *found in _core.find_column_scales(
-            samples, np.flatnonzero(np.isnan(reading[0])).tolist()
-        ):
+        unscaled = np.flatnonzero(np.isnan(reading[0])).tolist()
+        for column, *found in _core.find_column_scales(samples, unscaled) if unscaled else ():
             reading[:2, column] = found
         skips_zeros = bool(
             (kinds == kinds[0]).all()
