@@ -30,7 +30,7 @@ def expected_failures(estimator):
         reason = "n_neighbors counts rows, and repeats would fill it"
     elif isinstance(estimator, ironfit.QuantileRegressor):
         reason = "the check has more columns than rows, so many fits have no loss at all"
-    elif not isinstance(estimator, ironfit.AdaBoostRegressor) and not hasattr(
+    elif not isinstance(estimator, ironfit.AdaBoostRegressor | ironfit.Balanced) and not hasattr(
         estimator, "bootstrap"
     ):
         return {}

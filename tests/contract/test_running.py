@@ -27,8 +27,8 @@ def program(subject, body):
             y = np.digitize(X[:, 0] + X[:, 1] * X[:, 2], [0, 1])
         if hasattr(model, "random_state"):
             model.set_params(random_state=0)
-        if {subject.needs_counts}:
-            X = abs(X)
+        if {subject.is_discrete}:
+            X = abs(3 * X).round()
         if {subject.is_network}:
             model.set_params(activation="tanh", tol=1, n_iter_no_change=1)
         if {subject.is_kernel}:

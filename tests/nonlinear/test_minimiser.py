@@ -96,7 +96,9 @@ def test_bounded_linear_problems_match_an_exact_solver(seed, size):
         assert ((low <= x) & (x <= high)).all()
         return A @ x - b
 
-    fit = least_squares(residuals, np.where(random.random(size) < 0.3, low, 0), bounds=(low, high))
+    fit = least_squares(
+        residuals, np.where(random.random(size) < 0.3, low, 0), bounds=(low, high), ftol=0
+    )
     assert_allclose(fit.x, scipy.optimize.lsq_linear(A, b, (low, high), "bvls", 1e-14).x, atol=1e-8)
 
 

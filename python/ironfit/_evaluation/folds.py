@@ -40,6 +40,10 @@ def score(
     metrics: Sequence[Metric], responses: Responses, data: Data, rows: Array, may_fail: bool = False
 ) -> list[float]:
     y, weights = take_rows(data.y, rows), take_rows(data.weights, rows)
+    if metrics and weights is not None and not weights.any():
+        if may_fail:
+            return [np.nan] * len(metrics)
+        raise ValueError("Every test row's weight is zero. Use fewer folds.")
     return [(it.attempt if may_fail else it)(responses, y, weights) for it in metrics]
 
 

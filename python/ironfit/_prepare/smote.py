@@ -73,7 +73,7 @@ def _blend_numbers(values: Array, blends: Blends, n_jobs: int | None) -> Array:
 
 
 def _is_whole(values: Floats) -> Array:
-    return np.asarray((~(np.abs(values - values.round()) > 0)).all(axis=0))
+    return np.asarray(((values == values.round()) | np.isnan(values)).all(axis=0))
 
 
 def _blend_sparse(rows: Any, blends: Blends) -> Any:
@@ -178,7 +178,8 @@ class SMOTE(Estimator[Outline]):
         numeric = [at for at, field in enumerate(schema.fields) if field is PLAIN]
         matrix = values
         if isinstance(values, tuple):
-            matrix = source.matrix().tocsr()
+            matrix = source.matrix().tocsr(copy=True)
+            matrix.sum_duplicates()
             matrix = matrix if keeps_types and matrix.dtype.kind == "f" else matrix.astype(float)
         if isinstance(values, list):
             matrix = np.column_stack([values[at] for at in numeric] or [np.zeros(len(codes))])
