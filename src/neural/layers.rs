@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
+use fearless_simd::{f32x16, prelude::*};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use crate::math::elementary::exp;
+use crate::math::simd::vectorized;
 use crate::math::single::{LINE, Singles};
+use crate::optim::momentum::NEGLIGIBLE;
 use crate::runtime::random::Generator;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,14 +35,35 @@ impl Activation {
         }
     }
 
-    /// The derivative, given the value.
-    #[inline(always)]
-    pub fn slope(self, value: f32) -> f32 {
+    /// Multiplies rows of `width` errors by the derivative at their units, whose rows lie `stride`
+    /// apart. The share `kept` of the units survived dropout, and were scaled up for it.
+    pub fn pass_back(
+        self,
+        errors: &mut [f32],
+        (units, stride): (&[f32], usize),
+        width: usize,
+        kept: f32,
+    ) {
+        let gain = 1.0 / kept;
+        let at_zero = if kept < 1.0 { 0.0 } else { 1.0 };
+        macro_rules! each {
+            (|$value:pat_param| $slope:expr) => {
+                vectorized!(simd => for (errors, units) in errors.chunks_exact_mut(width).zip(units.chunks_exact(stride)) {
+                    let splat = |it: f32| f32x16::splat(simd, it);
+                    for (out, units) in errors.chunks_exact_mut(LINE).zip(units.chunks_exact(LINE)) {
+                        let units = f32x16::from_slice(simd, units);
+                        let $value = (units * kept, splat(0.0), splat(1.0));
+                        let error = f32x16::from_slice(simd, out) * $slope * units.simd_eq(splat(0.0)).select(splat(at_zero), splat(gain));
+                        error.abs().simd_lt(splat(NEGLIGIBLE)).select(splat(0.0), error).store_slice(out);
+                    }
+                })
+            };
+        }
         match self {
-            Self::Relu => f32::from(value > 0.0),
-            Self::Tanh => 1.0 - value * value,
-            Self::Logistic => value * (1.0 - value),
-            Self::Identity => 1.0,
+            Self::Relu => each!(|(it, zero, one)| it.simd_gt(zero).select(one, zero)),
+            Self::Tanh => each!(|(it, _, one)| one - it * it),
+            Self::Logistic => each!(|(it, _, one)| it * (one - it)),
+            Self::Identity => each!(|(_, _, one)| one),
         }
     }
 }

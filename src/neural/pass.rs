@@ -242,22 +242,39 @@ impl Batch {
             .zip(Self::stretches(&mut self.errors, room, rows.len()));
         let cost =
             rows.len() * (network.row_cost(&lesson.inputs) * 3 / 2 + 4 * network.last().outputs);
-        let sums = context.map(parts.zip(rows.chunks(STRETCH)), cost, |((mut values, mut errors), rows)| {
-            network.forward((&lesson.inputs, rows), &mut values, dropout);
-            let sums = network.judge((lesson, rows), values[layers.len()], errors[layers.len() - 1], share);
-            for at in (1..layers.len()).rev().filter(|_| share > 0.0) {
-                let ([.., out], [later, ..]) = errors.split_at_mut(at) else { unreachable!("each layer has errors") };
-                let width = layers[at - 1].width;
-                SingleProduct { left: later, left_steps: (layers[at].width, 1), right: &transposed[at - 1], width }.write(out, width);
-                vectorized!(_ => for (errors, units) in out.chunks_exact_mut(width).zip(values[at].chunks_exact(stride(layers[at].inputs))) {
-                    for (error, &unit) in errors.iter_mut().zip(units) {
-                        let gain = if kept < 1.0 && unit == 0.0 { 0.0 } else { 1.0 / kept };
-                        *error = flushed(*error * gain * network.activation.slope(unit * kept));
+        let sums = context.map(
+            parts.zip(rows.chunks(STRETCH)),
+            cost,
+            |((mut values, mut errors), rows)| {
+                network.forward((&lesson.inputs, rows), &mut values, dropout);
+                let sums = network.judge(
+                    (lesson, rows),
+                    values[layers.len()],
+                    errors[layers.len() - 1],
+                    share,
+                );
+                for at in (1..layers.len()).rev().filter(|_| share > 0.0) {
+                    let ([.., out], [later, ..]) = errors.split_at_mut(at) else {
+                        unreachable!("each layer has errors")
+                    };
+                    let width = layers[at - 1].width;
+                    SingleProduct {
+                        left: later,
+                        left_steps: (layers[at].width, 1),
+                        right: &transposed[at - 1],
+                        width,
                     }
-                });
-            }
-            Ok(sums)
-        })?;
+                    .write(out, width);
+                    network.activation.pass_back(
+                        out,
+                        (values[at], stride(layers[at].inputs)),
+                        width,
+                        kept,
+                    );
+                }
+                Ok(sums)
+            },
+        )?;
         Ok([0, 1].map(|at| sums.iter().map(|it| it[at]).sum()))
     }
 

@@ -8,10 +8,12 @@ pub enum Rule {
     Momentum { share: f32, looks_ahead: bool },
 }
 
-/// Values that decay for ever would become subnormal, and slow.
+/// Values that decay for ever would become subnormal, and slow, so below this they become zero.
+pub const NEGLIGIBLE: f32 = 1e-18;
+
 #[inline(always)]
 pub fn flushed(value: f32) -> f32 {
-    if value.abs() < 1e-18 { 0.0 } else { value }
+    if value.abs() < NEGLIGIBLE { 0.0 } else { value }
 }
 
 impl Rule {

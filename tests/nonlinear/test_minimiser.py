@@ -96,10 +96,13 @@ def test_bounded_linear_problems_match_an_exact_solver(seed, size):
         assert ((low <= x) & (x <= high)).all()
         return A @ x - b
 
-    fit = least_squares(
-        residuals, np.where(random.random(size) < 0.3, low, 0), bounds=(low, high), ftol=0
+    start = np.where(random.random(size) < 0.3, low, 0)
+    expected = scipy.optimize.lsq_linear(A, b, (low, high), "bvls", 1e-14).x
+    assert_allclose(
+        least_squares(residuals, start, lambda _: A, (low, high), ftol=0).x, expected, atol=1e-8
     )
-    assert_allclose(fit.x, scipy.optimize.lsq_linear(A, b, (low, high), "bvls", 1e-14).x, atol=1e-8)
+    # Finite differences of a large residual resolve less.
+    assert_allclose(least_squares(residuals, start, None, (low, high)).x, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("wrap", [lambda it: it, opaque])

@@ -89,6 +89,8 @@ struct Search<'a, P> {
     /// Which variables a bound held back in the last step.
     were_held: Vec<bool>,
     vetoes_left: usize,
+    /// How many more steps may be taken that the cost cannot judge.
+    polishes_left: usize,
 }
 
 impl<P: Residuals> Search<'_, P> {
@@ -207,7 +209,7 @@ impl<P: Residuals> Search<'_, P> {
             return Ok(Some(Reason::SmallGain));
         } else if moves.all(|(step, x)| step.abs() <= settings.step_tolerance * x.abs()) {
             return Ok(Some(Reason::SmallStep));
-        } else if gain <= noise && gain > 0.9 * self.last_gain {
+        } else if gain <= noise && (gain > 0.9 * self.last_gain || self.polishes_left == 0) {
             return Ok(Some(Reason::Rounding));
         } else if settings.rule == Rule::GaussNewton
             && pins.iter().enumerate().any(|(j, pin)| pin.is_none() && !free.has(j))
@@ -228,6 +230,7 @@ impl<P: Residuals> Search<'_, P> {
         }
         // Below the noise the cost cannot judge a step, but the derivatives still show the way.
         let is_polishing = gain <= noise;
+        self.polishes_left -= usize::from(is_polishing);
         for _ in 0..200 {
             if self.here.evaluations >= settings.max_evaluations {
                 return Ok(Some(Reason::OutOfEvaluations));
@@ -349,6 +352,7 @@ pub fn minimise(
         rate: 1.0,
         were_held,
         vetoes_left: 20,
+        polishes_left: 60,
     };
     search.here.reason = search.run()?;
     Ok(search.here)
