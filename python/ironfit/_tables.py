@@ -1,12 +1,19 @@
 """Tables of text, for a terminal and for a notebook."""
 
+import importlib
 from abc import ABC, abstractmethod
 from html import escape
+from typing import Any
 
 
 def printable(text: object) -> str:
     """A name on one line, with control characters spelt out."""
     return "".join(it if it.isprintable() else ascii(it)[1:-1] for it in str(text))
+
+
+def frame(columns: dict[str, Any], index: Any) -> Any:
+    """A pandas data frame. pandas is imported only now, since it is optional."""
+    return importlib.import_module("pandas").DataFrame(columns, index=index)
 
 
 class Tabular(ABC):

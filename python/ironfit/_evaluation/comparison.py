@@ -10,12 +10,12 @@ from sklearn.metrics import average_precision_score, make_scorer
 
 from .._input import count_rows
 from .._params import ParameterError
-from .._tables import Tabular
+from .._tables import Tabular, frame
 from .._types import Array, Floats
 from .data import Data, kind_of
 from .evaluate import PARAMETERS, run_plan
 from .metrics import is_several, read_metrics
-from .result import Evaluation, frame, show
+from .result import Evaluation, show
 from .splits import make_plan
 
 BASELINE = "baseline"

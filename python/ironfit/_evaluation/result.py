@@ -1,6 +1,5 @@
 """The result of an evaluation."""
 
-import importlib
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from .._linear.summary import critical_value
-from .._tables import Tabular
+from .._tables import Tabular, frame
 from .._types import Array, Floats
 
 LEVEL = 0.95
@@ -76,10 +75,6 @@ def show(value: float) -> str:
         if abs(value) < 1e3 or abs(value) >= 1e9 or math.isnan(value)
         else f"{value:,.0f}"
     )
-
-
-def frame(columns: dict[str, Any], index: Any = None) -> Any:
-    return importlib.import_module("pandas").DataFrame(columns, index=index)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -105,9 +105,10 @@ class Stacking(TransformerMixin, Wrapper):
                 self.estimators,
             )
         for model in kept.values():
-            kind_of(model, "estimators") if self._kind == "classifier" else require_kind(
-                model, "regressor", "estimators"
-            )
+            if self._kind == "classifier":
+                kind_of(model, "estimators")
+            else:
+                require_kind(model, "regressor", "estimators")
         require_kind(self._final(), self._kind, "final_estimator")
         return kept
 

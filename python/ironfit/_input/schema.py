@@ -136,9 +136,7 @@ class Schema:
 
     def encode(self, source: Source, owner: object) -> Table:
         """A later table in the core's form. `owner` is the estimator, for messages."""
-        positions = None
-        if source.names != self.names or source.shape[1] != len(self.fields):
-            positions = self._match(source, type(owner).__name__)
+        positions = self._match(source, type(owner).__name__)
         is_few = source.shape[0] <= _FEW_ROWS and not self._has_times
         is_small_frame = is_few and source.names and source.shape[1] < _MANY_COLUMNS
         if self._is_plain and positions is None and not is_small_frame:
@@ -171,6 +169,8 @@ class Schema:
 
     def _match(self, source: Source, owner: str) -> Sequence[int] | None:
         """Where each of the model's columns is in `source`, or None if they go by position."""
+        if source.names == self.names and source.shape[1] == len(self.fields):
+            return None
         names = _plain_names(source)
         has_text_names = names is not None and any(isinstance(name, str) for name in names)
         if names is not None and self.names is not None:
@@ -198,10 +198,7 @@ class Schema:
 
     def positions(self, source: Source, owner: object) -> Sequence[int]:
         """Where each column is in a later table."""
-        is_same = source.names == self.names and source.shape[1] == len(self.fields)
-        return (None if is_same else self._match(source, type(owner).__name__)) or range(
-            len(self.fields)
-        )
+        return self._match(source, type(owner).__name__) or range(len(self.fields))
 
     def special(self) -> dict[int, Field]:
         """The columns that are not plain numbers, by position."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from .._input import Schema
-from .._tables import Tabular
+from .._tables import Tabular, frame
 from .._types import Floats
 
 
@@ -71,9 +71,7 @@ class Summary(Tabular):
 
     def to_frame(self) -> Any:
         """The table as a pandas data frame."""
-        import importlib
-
-        return importlib.import_module("pandas").DataFrame(self._columns(), index=self.names)
+        return frame(self._columns(), self.names)
 
     def _cells(self) -> list[list[str]]:
         columns = self._columns()
