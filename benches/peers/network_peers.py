@@ -51,6 +51,19 @@ def climb(X: pd.DataFrame, scoring: str) -> Edges:
     return [(learner.nameFromId(a), learner.nameFromId(b)) for a, b in learner.learnDAG().arcs()]
 
 
+def span(X: pd.DataFrame) -> Edges:
+    """Chow-Liu, which only pyAgrum's classifier offers. This skips its slow handling of frames."""
+    learner, (root, *others) = pyagrum().BNLearner(X), X.columns
+    from pyagrum.skbn._learningMethods import _fitChowLiu
+
+    learner.useSmoothingPrior(1e-9)
+    nodes = pyagrum().DAG()
+    nodes.addNodes(X.shape[1])
+    blank = np.zeros((1, len(others))), np.zeros(1)
+    found = _fitChowLiu(*blank, learner.learnParameters(nodes), learner, others, root)
+    return [(found.variable(a).name(), found.variable(b).name()) for a, b in found.arcs()]
+
+
 def score(X: pd.DataFrame, edges: Edges, scoring: str) -> float:
     """BIC, or BDeu with an equivalent sample size of one."""
     codes, total = {name: pd.factorize(X[name])[0] for name in X}, 0.0

@@ -53,6 +53,23 @@ def climbing(scoring: str, **others: Any) -> Race:
     )
 
 
+def chow_liu() -> Race:
+    def ours(X: Any, _: Any) -> Any:
+        return find("ironfit.BayesianNetwork")(structure="chow-liu").fit(X).edges_
+
+    def pgmpy(X: Any, _: Any) -> Any:
+        return list(find("pgmpy.estimators.TreeSearch")(X).estimate(show_progress=False).edges())
+
+    return race(
+        "network-chow-liu",
+        "the likeliest tree, from the same samples",
+        unlabelled(lambda: peers.draw(alarm(), 20_000)),
+        {OURS: ours, "pyAgrum": lambda X, _: peers.span(X), "pgmpy": pgmpy},
+        2,
+        lambda edges, data: -peers.score(data.X_train, edges, "bic") / 20_000,
+    )
+
+
 def queries(name: str, network: Callable[[], Any], count: int, n_known: int, method: str) -> Race:
     """Each contender's engine is made once, outside the timing. `method` is pyAgrum's fastest."""
 
@@ -109,6 +126,7 @@ def small_test(data: Split) -> Split:
 RACES = [
     climbing("bic", pgmpy=pgmpy_climber),
     climbing("bdeu"),
+    chow_liu(),
     queries("alarm", alarm, 200, 5, "LazyPropagation"),
     queries("grid", grid, 10, 10, "VariableElimination"),
     Race(

@@ -41,6 +41,7 @@ __all__ = [
     "HmmTaggerModel",
     "ImputerModel",
     "KernelModel",
+    "LevelRecoder",
     "LinearModel",
     "MlpModel",
     "NeighborsModel",
@@ -57,7 +58,6 @@ __all__ = [
     "extend_by_blends",
     "find_column_scales",
     "find_cycle",
-    "find_gaps",
     "fit_boosting",
     "fit_crf",
     "fit_forest",
@@ -73,6 +73,7 @@ __all__ = [
     "fit_perceptron",
     "fit_quantile",
     "fit_svm",
+    "gappy_rows",
     "lasso_paths",
     "leave_one_out",
     "minimise_residuals",
@@ -409,10 +410,15 @@ class Expression:
     ) -> Floats: ...
     def agrees(self, columns: list[Floats], parameters: Floats, expected: Floats) -> bool: ...
 
-def find_gaps(table: Table, n_jobs: int | None) -> Array: ...
+def gappy_rows(table: Table, n_jobs: int | None) -> Floats: ...
 def extend_by_blends(
     rows: Array, blends: tuple[Array, Array, Floats], n_jobs: int | None
 ) -> Array: ...
+
+@final
+class LevelRecoder:
+    def __new__(cls, levels: list[list[float]]) -> LevelRecoder: ...
+    def apply(self, table: Table, n_jobs: int | None) -> Floats | None: ...
 
 @final
 class ImputerModel:

@@ -118,6 +118,10 @@ pub struct Scorer {
     table: Vec<f64>,
     #[serde(skip)]
     starts: Vec<usize>,
+    #[serde(skip)]
+    columns: Selection,
+    #[serde(skip)]
+    n_categorical: usize,
     /// The term of every column, if they all have the same and it adds nothing for a zero.
     #[serde(skip)]
     shared: Option<Term>,
@@ -148,7 +152,15 @@ impl TryFrom<Parts> for Scorer {
         );
         let skips_zeros = matches!(terms[0], Term::Count | Term::Flag(0.0..))
             && terms.iter().all(|it| *it == terms[0]);
-        Ok(Self { shared: skips_zeros.then_some(terms[0]), priors, terms, table, starts })
+        Ok(Self {
+            shared: skips_zeros.then_some(terms[0]),
+            columns: Selection::new((0..terms.len()).collect()),
+            n_categorical: terms.iter().filter(|it| matches!(it, Term::Level(_))).count(),
+            priors,
+            terms,
+            table,
+            starts,
+        })
     }
 }
 
@@ -203,33 +215,47 @@ impl Scorer {
         refused.map_or(Ok(()), |(column, value)| Err(refusal(column, value)))
     }
 
+    /// Adds the table's rows at `places`, which go by categorical column and then by row, with a
+    /// class in each lane. A missing value's place is beyond the table.
+    fn add_levels(&self, places: &[usize], out: &mut [f64]) {
+        let n_rows = out.len() / self.n_classes();
+        vectorized!(simd => for (first, out) in (0..).step_by(LANES).zip(out.chunks_mut(LANES * n_rows)) {
+            let table = &self.table[first..];
+            for at in 0..n_rows {
+                let mut sum = f64x8::splat(simd, 0.0);
+                for &place in places[at..].iter().step_by(n_rows) {
+                    if let Some(row) = table.get(place..place.wrapping_add(LANES)) {
+                        sum += f64x8::from_slice(simd, row);
+                    }
+                }
+                out[at..].iter_mut().step_by(n_rows).zip(*sum).for_each(|(out, it)| *out += it);
+            }
+        });
+    }
+
     /// Adds one column after another, with a row in each lane.
     fn add_columns(&self, table: &Table, rows: Range<usize>, out: &mut [f64]) -> Result<()> {
         let (n_classes, mut values, mut refused) = (self.n_classes(), vec![0.0; rows.len()], None);
-        let mut by_row: Vec<f64> = Vec::new();
-        table.read(&Selection::new((0..self.terms.len()).collect()), &Rows::Range(rows), |column, stretch| {
+        let mut places = Vec::with_capacity(self.n_categorical * rows.len());
+        table.read(&self.columns, &Rows::Range(rows), |column, stretch| {
             stretch.copy_to(&mut values);
-            let (term, own) = (self.terms[column], &self.table[self.starts[column]..]);
+            let (term, start) = (self.terms[column], self.starts[column]);
             vectorized!(_ => {
                 if values.iter().fold(false, |any, &it| any | term.refuses(it)) {
                     refused = refused.or(values.iter().find(|&&it| term.refuses(it)).map(|&it| (column, it)));
                 }
                 if let Term::Level(count) = term {
-                    // A level's row is added whole, so these sums go by row and then class.
-                    by_row.resize(out.len(), 0.0);
-                    for (sums, &value) in by_row.chunks_exact_mut(n_classes).zip(&values).filter(|it| (0.0..f64::from(count)).contains(it.1)) {
-                        sums.iter_mut().zip(&own[value as usize * n_classes..]).for_each(|(sum, it)| *sum += it);
+                    let place = |&it: &f64| if it >= 0.0 && it < f64::from(count) { start + it as u32 as usize * n_classes } else { usize::MAX };
+                    places.extend(values.iter().map(place));
+                } else {
+                    for (class, sums) in out.chunks_exact_mut(values.len()).enumerate() {
+                        term.add(&values, sums, #[inline(always)] |row| self.table[start + row * n_classes + class]);
                     }
-                }
-                for (class, sums) in out.chunks_exact_mut(values.len()).enumerate() {
-                    term.add(&values, sums, #[inline(always)] |row| own[row * n_classes + class]);
                 }
             });
         });
-        for (class, sums) in out.chunks_exact_mut(values.len()).enumerate() {
-            sums.iter_mut()
-                .zip(by_row.chunks_exact(n_classes))
-                .for_each(|(sum, row)| *sum += row[class]);
+        if !places.is_empty() {
+            self.add_levels(&places, out);
         }
         refused.map_or(Ok(()), |(column, value)| Err(refusal(column, value)))
     }

@@ -42,8 +42,9 @@ fn core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(neural::fit_mlp, module)?)?;
     module.add_class::<crew::Crew>()?;
     module.add_class::<prepare::ImputerModel>()?;
+    module.add_class::<prepare::LevelRecoder>()?;
     module.add_function(wrap_pyfunction!(prepare::extend_by_blends, module)?)?;
-    module.add_function(wrap_pyfunction!(table::find_gaps, module)?)?;
+    module.add_function(wrap_pyfunction!(table::gappy_rows, module)?)?;
     module.add_class::<nonlinear::Expression>()?;
     module.add_function(wrap_pyfunction!(nonlinear::minimise_residuals, module)?)?;
     module.add_function(wrap_pyfunction!(nonlinear::differentiate, module)?)?;

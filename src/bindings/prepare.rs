@@ -1,13 +1,36 @@
-//! Imputation and resampling.
+//! Imputation, resampling and the recoding of categories.
 
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::call::{Matrix, predict, run};
 use super::table::TableArgument;
 use crate::prepare::blend::{Blends, extend};
 use crate::prepare::imputer::Imputer;
+use crate::prepare::recoder::Recoder;
 use crate::storage::{from_bytes, to_bytes};
+
+#[pyclass(frozen, module = "ironfit._core")]
+pub struct LevelRecoder(Recoder);
+
+#[pymethods]
+impl LevelRecoder {
+    #[new]
+    fn new(levels: Vec<Vec<f64>>) -> Self {
+        Self(Recoder::new(levels))
+    }
+
+    fn apply<'py>(
+        &self,
+        py: Python<'py>,
+        table: TableArgument,
+        n_jobs: Option<i64>,
+    ) -> PyResult<Option<Bound<'py, PyArray2<f64>>>> {
+        let view = table.view()?;
+        let found = run(py, n_jobs, None, |context| self.0.apply(context, &view))?;
+        Ok(found.map(|it| it.into_pyarray(py)))
+    }
+}
 
 #[pyclass(frozen, module = "ironfit._core")]
 pub struct ImputerModel(Imputer);

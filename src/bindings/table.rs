@@ -135,16 +135,16 @@ pub fn dense_rows<'py>(
     })
 }
 
-/// Which values of the table are missing.
+/// The table as a matrix, with NaN where a value is missing.
 #[pyfunction]
-pub fn find_gaps<'py>(
+pub fn gappy_rows<'py>(
     py: Python<'py>,
     table: TableArgument,
     n_jobs: Option<i64>,
-) -> Matrix<'py, bool> {
+) -> Matrix<'py, f64> {
     predict(py, &table, n_jobs, |context, table| {
-        let gaps = rows_with_gaps(context, table)?.into_iter().map(f64::is_nan).collect();
-        Ok(Array2::from_shape_vec((table.n_rows(), table.n_columns()), gaps)
+        let values = rows_with_gaps(context, table)?;
+        Ok(Array2::from_shape_vec((table.n_rows(), table.n_columns()), values)
             .expect("the length matches"))
     })
 }

@@ -62,9 +62,9 @@ pub fn copy_rows(table: &Table, rows: &Rows, out: &mut [f64]) {
     let width = table.n_columns();
     let is_done = match table {
         Table::Dense(values) => with_view!(values, view => view.as_slice().map(|all| {
-            for (at, out) in out.chunks_exact_mut(width).enumerate() {
+            vectorized!(_ => for (at, out) in out.chunks_exact_mut(width).enumerate() {
                 out.iter_mut().zip(&all[rows.get(at) * width..]).for_each(|(out, it)| *out = it.to_f64());
-            }
+            })
         })),
         _ => None,
     };
@@ -73,6 +73,18 @@ pub fn copy_rows(table: &Table, rows: &Rows, out: &mut [f64]) {
             stretch.for_each(|at, value| out[at * width + column] = value);
         });
     }
+}
+
+fn are_usable(values: &[f64]) -> bool {
+    vectorized!(_ => values.iter().fold(true, |ok, it| ok & (it.abs() <= 1e140)))
+}
+
+/// Fails, naming the column, if one of the `values` copied from these rows cannot be used.
+pub fn check_usable(table: &Table, rows: &Rows, values: &[f64]) -> Result<()> {
+    if !are_usable(values) {
+        Matrix::plain(table).inspect(rows, (0..table.n_columns()).collect(), false)?;
+    }
+    Ok(())
 }
 
 fn copy_all(context: &Context, table: &Table, rows: &Rows) -> Result<Vec<f64>> {
@@ -136,9 +148,7 @@ impl Points {
         } else {
             Self::new(width, copy_all(context, table, rows)?, None)
         };
-        if !points.are_usable() {
-            Matrix::plain(table).inspect(rows, (0..width).collect(), false)?;
-        }
+        check_usable(table, rows, &points.values)?;
         Ok(points)
     }
 
@@ -157,10 +167,6 @@ impl Points {
         Ok(())
     }
 
-    fn are_usable(&self) -> bool {
-        vectorized!(_ => self.values.iter().fold(true, |ok, it| ok & (it.abs() <= 1e140)))
-    }
-
     pub fn validate(&self) -> Result<()> {
         let is_whole = match &self.entries {
             None => self.values.len().is_multiple_of(self.n_columns),
@@ -172,7 +178,11 @@ impl Points {
             }
         };
         let has_width = (1..=i32::MAX as usize).contains(&self.n_columns);
-        ensure!(has_width && is_whole && self.are_usable(), Damaged, "its rows are malformed");
+        ensure!(
+            has_width && is_whole && are_usable(&self.values),
+            Damaged,
+            "its rows are malformed"
+        );
         Ok(())
     }
 

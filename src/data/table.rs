@@ -202,7 +202,7 @@ impl Stretch<'_> {
 }
 
 /// The columns to read, in increasing order. A column's place among them is its slot.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Selection {
     columns: Vec<usize>,
     /// The slot of each column from the first selected one on, or `u32::MAX`.

@@ -1,5 +1,7 @@
 //! Blocks of predictions that hold one output after another.
 
+use super::simd::vectorized;
+
 /// From one output after another to one row after another.
 pub fn interleave(values: &mut [f64], n_rows: usize, out: &mut [f64]) {
     let width = values.len() / n_rows;
@@ -11,11 +13,11 @@ pub fn interleave(values: &mut [f64], n_rows: usize, out: &mut [f64]) {
 /// Writes, over zeros, the first output in which each row is largest.
 pub fn first_largest(values: &mut [f64], n_rows: usize, out: &mut [u32]) {
     let (best, others) = values.split_at_mut(n_rows);
-    for (output, values) in (1..).zip(others.chunks_exact(n_rows)) {
+    vectorized!(_ => for (output, values) in (1..).zip(others.chunks_exact(n_rows)) {
         for ((out, best), &value) in out.iter_mut().zip(&mut *best).zip(values) {
             (*out, *best) = if value > *best { (output, value) } else { (*out, *best) };
         }
-    }
+    })
 }
 
 /// From rows of `lanes` values to the first `outputs` of them, one after another.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::design::Matrix;
-use crate::data::points::Points;
+use crate::data::points::{Points, check_usable, copy_rows};
 use crate::data::samples::Samples;
 use crate::data::shard::Merge;
 use crate::data::table::{Rows, Selection, Table};
@@ -117,6 +117,8 @@ pub enum Inputs {
     Dense(usize, Vec<f32>),
     /// Where each row starts, and each entry's column and value, the one included.
     Sparse(Vec<usize>, Vec<(u32, f32)>),
+    /// Dense rows that were written straight into the first layer's values.
+    InPlace,
 }
 
 impl Scaling {
@@ -150,16 +152,40 @@ impl Scaling {
             format!("Holding {count} rows of {width} columns")
         })?;
         let (mut values, step) = (zeroed(count * (width + 1)), 8_192usize.div_ceil(width));
-        context.map(values.chunks_mut(step * (width + 1)).enumerate(), count * width, |(part, out)| {
-            let points = Points::gather(context, table, &rows.slice(part * step..count.min((part + 1) * step)), false)?;
-            vectorized!(_ => for (out, row) in out.chunks_exact_mut(width + 1).zip(points.values().chunks_exact(width)) {
+        let parts = values.chunks_mut(step * (width + 1)).enumerate();
+        context.map(parts, count * width, |(part, out)| {
+            let rows = rows.slice(part * step..count.min((part + 1) * step));
+            self.write_dense((table, &rows), &mut Vec::new(), out, width + 1)
+        })?;
+        Ok(Inputs::Dense(width + 1, values))
+    }
+
+    /// Writes standardised rows, each followed by a one, `stride` apart.
+    pub fn write_dense(
+        &self,
+        (table, rows): (&Table, &Rows),
+        scratch: &mut Vec<f64>,
+        out: &mut [f32],
+        stride: usize,
+    ) -> Result<()> {
+        let width = self.factors.len();
+        // A column-major table is best read a cache line of rows at a time.
+        let step = (2_048 / width).max(8);
+        for (part, out) in out.chunks_mut(step * stride).enumerate() {
+            let rows = rows.slice(part * step..part * step + out.len() / stride);
+            if matches!(table, Table::Sparse(_)) {
+                scratch.clear();
+            }
+            scratch.resize(rows.count() * width, 0.0);
+            copy_rows(table, &rows, scratch);
+            check_usable(table, &rows, scratch)?;
+            vectorized!(_ => for (out, row) in out.chunks_exact_mut(stride).zip(scratch.chunks_exact(width)) {
                 for ((out, value), (centre, factor)) in out.iter_mut().zip(row).zip(self.centres.iter().zip(&self.factors)) {
                     *out = ((value - centre) * factor) as f32;
                 }
                 out[width] = 1.0;
             });
-            Ok(())
-        })?;
-        Ok(Inputs::Dense(width + 1, values))
+        }
+        Ok(())
     }
 }

@@ -6,14 +6,15 @@ use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
 use super::descent::Learner;
-use super::inputs::{Scaling, Standards};
+use super::inputs::{Inputs, Scaling, Standards};
 use super::layers::{Activation, Network};
-use super::pass::{Batch, Dropout, STRETCH};
+use super::pass::{Dropout, STRETCH, stride};
 use super::train::Solver;
 use crate::data::table::{Rows, Table};
 use crate::error::{Result, ensure};
 use crate::loss::Link;
 use crate::math::outputs::{first_largest, interleave};
+use crate::math::single::Singles;
 use crate::math::vector::reciprocal;
 use crate::optim::momentum::Rule;
 use crate::runtime::{Context, reserve_memory, zeroed};
@@ -194,21 +195,39 @@ impl Mlp {
         let (mut all, step) = (zeroed(n_rows * width), 4 * STRETCH);
         let cost = n_rows * (20 + network.parameters.len() / 50);
         context.map(all.chunks_mut(step * width).enumerate(), cost, |(part, out)| {
-            let count = out.len() / width;
-            let inputs =
-                scaling.read(context, table, &Rows::Range(part * step..part * step + count))?;
-            let mut batch = Batch::new(network, &inputs, count.min(STRETCH));
-            for (rows, out) in (0..count as u32)
-                .collect::<Vec<_>>()
-                .chunks(STRETCH)
-                .zip(out.chunks_mut(STRETCH * width))
+            let (count, numbers) =
+                (out.len() / width, std::array::from_fn::<_, STRETCH, _>(|it| it as u32));
+            // One allocation holds every layer's values, since a single row's time goes on these.
+            let lengths = self
+                .sizes
+                .iter()
+                .enumerate()
+                .map(|(at, &it)| stride(if at == 0 && scaling.is_sparse { 0 } else { it }));
+            let mut buffer = Singles::zeros(count.min(STRETCH) * lengths.clone().sum::<usize>());
+            let mut scratch = Vec::new();
+            for (start, out) in
+                (part * step..).step_by(STRETCH).zip(out.chunks_mut(STRETCH * width))
             {
-                let values =
-                    &mut Batch::stretches(&mut batch.values, count.min(STRETCH), rows.len())[0];
-                network.forward((&inputs, rows), values, Dropout::default());
+                let (rows, mut rest) = (&numbers[..out.len() / width], &mut buffer[..]);
+                let mut values: Vec<_> = lengths
+                    .clone()
+                    .filter_map(|it| rest.split_off_mut(..it * rows.len()))
+                    .collect();
+                let (own, mut inputs) = (Rows::Range(start..start + rows.len()), Inputs::InPlace);
+                if scaling.is_sparse {
+                    inputs = scaling.read(context, table, &own)?;
+                } else {
+                    scaling.write_dense(
+                        (table, &own),
+                        &mut scratch,
+                        values[0],
+                        stride(self.sizes[0]),
+                    )?;
+                }
+                network.forward((&inputs, rows), &mut values, Dropout::default());
                 let mut raw = network.separate(values[network.layers.len()]);
                 ensure!(
-                    raw.iter().all(|it| it.is_finite()),
+                    raw.iter().fold(true, |ok, it| ok & it.is_finite()),
                     Invalid,
                     "X holds values so large that a prediction overflows."
                 );

@@ -76,7 +76,7 @@ impl Network {
     pub fn row_cost(&self, inputs: &Inputs) -> usize {
         let dense = |layer: &Layer| 5 + layer.span().len() / 50;
         let first = match inputs {
-            Inputs::Dense(..) => dense(&self.layers[0]),
+            Inputs::Dense(..) | Inputs::InPlace => dense(&self.layers[0]),
             Inputs::Sparse(starts, entries) => {
                 entries.len() / (starts.len() - 1) * self.layers[0].width / 4
             }
@@ -198,7 +198,7 @@ impl Network {
 
 impl Batch {
     pub fn new(network: &Network, inputs: &Inputs, n_rows: usize) -> Self {
-        let first = if matches!(inputs, Inputs::Dense(..)) { network.layers[0].inputs } else { 0 };
+        let first = if matches!(inputs, Inputs::Sparse(..)) { 0 } else { network.layers[0].inputs };
         let sizes = [first].into_iter().chain(network.layers.iter().map(|it| it.outputs));
         let values = sizes.map(|it| Singles::zeros(n_rows * stride(it))).collect();
         Self { values, errors: Vec::new(), transposed: Vec::new(), holders: None, n_rows }

@@ -3,4 +3,5 @@
 pub mod blend;
 pub mod encoder;
 pub mod imputer;
+pub mod recoder;
 pub mod survey;

@@ -54,7 +54,7 @@ def test_it_equals_scikit_learns(name, seed, n_classes, is_sparse):
 
 @pytest.mark.filterwarnings("ignore:.*not seen in training")
 @pytest.mark.parametrize("name", ["GaussianNB", "BernoulliNB", "CategoricalNB", "NaiveBayes"])
-def test_missing_values_are_marginalised_and_constants_are_harmless(name):
+def test_missing_values_are_marginalised(name):
     (X, y, _), kind = counts(0), getattr(ironfit, name)
     gappy = np.where(np.c_[np.arange(400) % 7 == 0, np.zeros((400, 4))], np.nan, X)
     model, rest, first = (
@@ -68,12 +68,81 @@ def test_missing_values_are_marginalised_and_constants_are_harmless(name):
     assert_allclose(
         model.predict_joint_log_proba(gappy), rest.predict_joint_log_proba(X[:, 1:]) + own
     )
-    if name != "BernoulliNB":
-        with_constant = kind().fit(np.c_[X[:, 1:], np.full(400, 7.0)], y)
-        assert_allclose(
-            with_constant.predict_proba(np.c_[X[:, 1:], np.full(400, 8.0)]),
-            rest.predict_proba(X[:, 1:]),
-        )
+
+
+@pytest.mark.filterwarnings("ignore:.*not seen in training")
+@pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_array])
+@pytest.mark.parametrize(
+    ("name", "constant"),
+    [
+        (it, value)
+        for it in [*NAMES, "NaiveBayes"]
+        for value in (0, 7)
+        if (it, value) != ("MultinomialNB", 7)
+    ],
+)
+def test_a_constant_column_is_harmless(name, constant, form):
+    X, y, weights = counts(0)
+    settings, weights = {"min_categories": 3} if name == "CategoricalNB" else {}, weights * 0.1**y
+    rest, whole, streamed = (getattr(ironfit, name)(**settings) for _ in range(3))
+    wider = form(np.c_[X, np.full(400, constant)])
+    rest.fit(X, y, weights)
+    whole.fit(wider, y, weights)
+    for rows in np.split(np.arange(400), [1, 150]):
+        streamed.partial_fit(wider[rows], y[rows], [0, 1, 2], weights[rows])
+    later = form(np.c_[X, np.resize([0, 7, 8, 0, np.nan], 400)])
+    for model in (whole, streamed):
+        assert_allclose(model.predict_joint_log_proba(later), rest.predict_joint_log_proba(X))
+    if name in ("MultinomialNB", "BernoulliNB"):
+        assert_allclose(whole.feature_log_prob_[:, :-1], rest.feature_log_prob_)
+        assert np.ptp(whole.feature_log_prob_[:, -1]) == 0
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_only_constant_columns_leave_the_priors(name):
+    model = getattr(ironfit, name)().fit(np.zeros((4, 2)), [0, 0, 0, 1])
+    assert_allclose(model.predict_proba([[0, 3]]), [[0.75, 0.25]])
+
+
+@pytest.mark.parametrize("name", [*NAMES, "NaiveBayes"])
+def test_a_batch_without_weight_changes_nothing(name):
+    (X, y, _), model = counts(0), getattr(ironfit, name)()
+    with pytest.raises(ValueError, match="weight is zero"):
+        model.partial_fit(X, y, [0, 1, 2], np.zeros(400))
+    before = model.partial_fit(X, y, [0, 1, 2]).predict_proba(X)
+    assert (model.partial_fit(X + 9, y, None, np.zeros(400)).predict_proba(X) == before).all()
+
+
+def test_sparse_categories_may_be_missing():
+    X, y, _ = counts(0)
+    X[::7, 1] = np.nan
+    sparse = scipy.sparse.csr_array(X)
+    assert_allclose(
+        ironfit.CategoricalNB().fit(sparse, y).predict_proba(sparse),
+        ironfit.CategoricalNB().fit(X, y).predict_proba(X.tolist()),
+    )
+
+
+@pytest.mark.parametrize("n_rows", [1, 400])
+@pytest.mark.parametrize("types", [("f8", "f4"), ("f4", "f8")])
+def test_categories_are_matched_across_precisions(types, n_rows):
+    X, y, _ = counts(0)
+    first, second = ((X / 10 + 0.1).astype(it) for it in types)
+    model = ironfit.CategoricalNB().fit(first, y)
+    assert_allclose(model.predict_proba(second[:n_rows]), model.predict_proba(first[:n_rows]))
+
+
+def test_a_value_near_a_category_is_not_that_category():
+    model = ironfit.CategoricalNB().fit([[0.1], [2.0**24]], [0, 1])
+    assert_allclose(model.predict_proba([[0.1 + 1e-12], [2.0**24 + 1]]), 0.5)
+
+
+@pytest.mark.parametrize("stranger", [[], [[4, 0.5]]])
+def test_an_array_of_codes_is_read_as_a_frame_is(stranger):
+    X = np.c_[np.resize([-3, 5, 6, 900, np.nan], 1_100), np.linspace(0, 1, 1_100)]
+    model = ironfit.NaiveBayes(categorical_features=[0]).fit(X, np.arange(1_100) % 10 // 3)
+    later = np.vstack([X, *stranger])
+    assert (model.predict_proba(later) == model.predict_proba(pd.DataFrame(later))).all()
 
 
 def test_smoothing_is_for_each_column():
@@ -131,8 +200,11 @@ def test_a_mixed_table_is_the_product_of_its_parts():
 def test_sparse_text(name, real_table):
     table, y = real_table("sms_spam")
     X = CountVectorizer().fit_transform(table.iloc[:, 0])
-    ours, theirs = (getattr(it, name)().fit(X[:4_000], y[:4_000]) for it in (ironfit, naive_bayes))
-    assert_allclose(ours.predict_proba(X[4_000:]), theirs.predict_proba(X[4_000:]), atol=1e-9)
+    # scikit-learn gives a say to the words that no training row has.
+    seen = X[:, X[:4_000].getnnz(axis=0) > 0]
+    ours = getattr(ironfit, name)().fit(X[:4_000], y[:4_000])
+    theirs = getattr(naive_bayes, name)().fit(seen[:4_000], y[:4_000])
+    assert_allclose(ours.predict_proba(X[4_000:]), theirs.predict_proba(seen[4_000:]), atol=1e-9)
     assert ours.score(X[4_000:], y[4_000:]) > 0.96
 
 

@@ -11,6 +11,7 @@ from .. import _params as check
 from .._base import Classifier, Estimator, Fitted
 from .._input import ClassedRows, Schema, Source, Table, open_source, read_floats, stream_classes
 from .._input.fields import Blank, Category, Field, learn_field
+from .._input.samples import WeightlessError
 from .._types import Array, Floats
 from .estimates import Smoothing, build_model
 from .statistics import Kind, Statistics
@@ -143,7 +144,12 @@ class Naive(Classifier, Estimator[_core.BayesModel]):
             before = Statistics(**earlier.extras["statistics"]).moved(
                 earlier.schema, schema, kinds, reading
             )
-        rows = ClassedRows(table, source.shape[0], y, sample_weight, by_class, known)
+        try:
+            rows = ClassedRows(table, source.shape[0], y, sample_weight, by_class, known)
+        except WeightlessError:
+            if earlier:
+                return self
+            raise
         found = Statistics.gather(
             rows.samples,
             kinds,
@@ -187,11 +193,9 @@ class Naive(Classifier, Estimator[_core.BayesModel]):
 
     def _prepare(self, X: Any) -> tuple[Fitted[_core.BayesModel], Table]:
         fitted = self._fitted
-        return (
-            (fitted, fitted.schema.encode(self._open(X), self))
-            if self._numeric_kind == Kind.LEVEL or getattr(self, "binarize", 0) is None
-            else super()._prepare(X)
-        )
+        if getattr(self, "binarize", 0) is None or type(X) is not np.ndarray:
+            return fitted, fitted.schema.encode(self._open(X), self)
+        return fitted, fitted.schema.read(X, self)
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """The logarithm of each class's prior times its likelihood."""

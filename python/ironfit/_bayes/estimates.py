@@ -44,7 +44,27 @@ def moments(it: Statistics, share: float) -> tuple[Floats, Floats, Floats, Float
     return means, variances + max(share, 1e-15) * variance, mean, variance
 
 
-def count_logs(it: Statistics, smoothing: Smoothing) -> Floats:
+def is_varied(it: Statistics, kind: Kind) -> Array:
+    """For each column of counts or flags, whether it has a say. One that never varied has none."""
+    columns = it.kinds == kind
+    sums = _pick(it.sums, columns)
+    varies: Array = sums.any(axis=0)
+    if kind == Kind.FLAG:
+        # The two are sums of the same weights, in another order.
+        varies &= (sums < (1 - 1e-12) * _pick(it.present, columns)).any(axis=0)
+    return varies
+
+
+def _muted(logs: Floats, varies: Array) -> Floats:
+    return logs if varies.all() else logs * varies
+
+
+def levelled(logs: Floats, varies: Array) -> Floats:
+    """With a column that has no say made the same in every class."""
+    return np.where(varies, logs, logs.mean(axis=0))
+
+
+def count_logs(it: Statistics, smoothing: Smoothing, varies: Array) -> Floats:
     columns = it.kinds == Kind.COUNT
     sums = it.sums
     if it.absent.any():
@@ -56,8 +76,14 @@ def count_logs(it: Statistics, smoothing: Smoothing) -> Floats:
             * it.classes[:, None]
         )
     smoothed = _pick(sums, columns) + _alpha(smoothing, columns)
-    logs: Floats = np.log(smoothed) - np.log(smoothed.sum(axis=1, keepdims=True))
+    totals = (_muted(smoothed, varies) if varies.any() else smoothed).sum(axis=1, keepdims=True)
+    logs: Floats = np.log(smoothed) - np.log(totals)
     return logs
+
+
+def _count_rows(it: Statistics, smoothing: Smoothing) -> Floats:
+    varies = is_varied(it, Kind.COUNT)
+    return _muted(count_logs(it, smoothing, varies), varies)
 
 
 def share_logs(hits: Floats, present: Floats, alpha: Floats) -> tuple[Floats, Floats]:
@@ -69,7 +95,10 @@ def share_logs(hits: Floats, present: Floats, alpha: Floats) -> tuple[Floats, Fl
 
 
 def level_logs(it: Statistics, smoothing: Smoothing) -> list[Floats]:
-    """By level and class. A level that no row had is zero, and so counts as missing."""
+    """By level and class. A level that no row had is zero, and so counts as missing.
+
+    So is a column's only level.
+    """
     columns, logs = np.flatnonzero(it.kinds == Kind.LEVEL), []
     alphas, floors = (
         np.broadcast_to(each, it.kinds.shape)[columns]
@@ -77,6 +106,7 @@ def level_logs(it: Statistics, smoothing: Smoothing) -> list[Floats]:
     )
     for counts, alpha, least in zip(it.level_counts(), alphas, floors, strict=True):
         is_seen = counts.any(axis=1, keepdims=True)
+        is_seen &= is_seen.sum() > 1
         logs.append(
             is_seen
             * (
@@ -109,7 +139,7 @@ def build_model(it: Statistics, smoothing: Smoothing, log_priors: Floats) -> _co
     )
     if (kinds == Kind.COUNT).all():
         return _core.BayesModel(
-            log_priors.tolist(), kinds, details, count_logs(it, smoothing).T.ravel()
+            log_priors.tolist(), kinds, details, _count_rows(it, smoothing).T.ravel()
         )
     sizes = _ROWS[kinds] + it.reading[3].astype(int)
     starts, table = np.cumsum(sizes) - sizes, np.zeros((sizes.sum(), n_classes))
@@ -128,11 +158,13 @@ def build_model(it: Statistics, smoothing: Smoothing, log_priors: Floats) -> _co
             np.log(details[columns, 1]) - 0.5 * np.log(2 * np.pi * variances),
         )
     if (columns := kinds == Kind.COUNT).any():
-        put(columns, count_logs(it, smoothing))
+        put(columns, _count_rows(it, smoothing))
     if (columns := kinds == Kind.FLAG).any():
         misses, hits = share_logs(
             _pick(it.sums, columns), _pick(it.present, columns), _alpha(smoothing, columns)
         )
+        varies = is_varied(it, Kind.FLAG)
+        misses, hits = _muted(misses, varies), _muted(hits, varies)
         details[columns, 0], log_priors = it.reading[2, columns], log_priors + misses.sum(axis=1)
         put(columns, hits - misses, -misses)
     if (columns := kinds == Kind.PAIR).any():

@@ -11,7 +11,7 @@ from .. import _params as check
 from .._input import Schema, Source, open_source
 from .._types import Floats
 from .base import Naive
-from .estimates import count_logs, final_kinds, level_logs, moments, share_logs
+from .estimates import count_logs, final_kinds, is_varied, level_logs, levelled, moments, share_logs
 from .statistics import Kind
 
 SHARED = """class_weight : dict, "balanced" or None, default=None
@@ -165,7 +165,9 @@ class MultinomialNB(Counting):
 
     @property
     def feature_log_prob_(self) -> Floats:
-        return count_logs(*self._estimate)
+        statistics, smoothing = self._estimate
+        varies = is_varied(statistics, Kind.COUNT)
+        return levelled(count_logs(statistics, smoothing, varies), varies)
 
 
 class BernoulliNB(Counting):
@@ -223,9 +225,8 @@ class BernoulliNB(Counting):
     @property
     def feature_log_prob_(self) -> Floats:
         statistics, smoothing = self._estimate
-        return share_logs(statistics.sums, statistics.present, smoothing.alpha)[1][
-            :, statistics.kinds == Kind.FLAG
-        ]
+        hits = share_logs(statistics.sums, statistics.present, smoothing.alpha)[1]
+        return levelled(hits[:, statistics.kinds == Kind.FLAG], is_varied(statistics, Kind.FLAG))
 
 
 class CategoricalNB(Naive):
@@ -266,12 +267,9 @@ class CategoricalNB(Naive):
 
     def _open(self, X: Any) -> Source:
         """Every zero of a sparse matrix is a category too."""
-        is_sparse = scipy.sparse.issparse(X)
-        return open_source(
-            _core.dense_rows(Schema.learn(open_source(X))[1], False, check.jobs(self.n_jobs))
-            if is_sparse
-            else X
-        )
+        if scipy.sparse.issparse(X):
+            X = _core.gappy_rows(Schema.learn(open_source(X))[1], check.jobs(self.n_jobs))
+        return open_source(X)
 
     @property
     def category_count_(self) -> list[Floats]:

@@ -32,6 +32,10 @@ def has_large_integers(values: Array) -> bool:
     return max(int(values.max()), -int(values.min())) > EXACT_INTEGERS
 
 
+def _single(value: float) -> float:
+    return float(np.float32(value))
+
+
 def _mismatch(value: Any, found: Kind, expected: list[Kind]) -> TypeError:
     wanted = " or ".join(KIND_NAMES[kind] for kind in expected)
     return TypeError(f"expected {wanted}, but found {KIND_NAMES[found]}, such as {value!r}.")
@@ -105,7 +109,7 @@ class Quantity:
 class Category:
     """Levels, matched by value. Any other value counts as missing."""
 
-    __slots__ = ("_by_scalar", "_by_value", "_kinds", "levels")
+    __slots__ = ("_by_scalar", "_by_single", "_by_value", "_kinds", "levels")
 
     def __init__(self, levels: list[Scalar]) -> None:
         self.levels = levels
@@ -116,6 +120,18 @@ class Category:
             for (kind, value), code in self._by_scalar.items()
             if kind in ("text", "number")
         }
+        #: The levels with fractions, by what float32 makes of them.
+        self._by_single: dict[float, list[float]] = {}
+        for kind, value in levels:
+            if type(value) is float and not value.is_integer():
+                self._by_single.setdefault(_single(value), []).append(value)
+
+    def numbers(self) -> list[float] | None:
+        """The levels, if all are numbers that float64 keeps apart."""
+        is_exact = self._kinds == ["number"] and all(
+            abs(it) < EXACT_INTEGERS for it in self._by_value
+        )
+        return list(self._by_value) if is_exact else None
 
     @property
     def n_levels(self) -> int:
@@ -137,7 +153,16 @@ class Category:
             return math.nan
         if self._kinds and scalar[0] not in self._kinds:
             raise _mismatch(value, scalar[0], self._kinds)
-        return self._by_scalar.get(scalar, math.nan)
+        code = self._by_scalar.get(scalar)
+        return self._match_rounded(scalar[1]) if code is None else code
+
+    def _match_rounded(self, value: Any) -> float:
+        """The one level that is this value in float32, or that float32 turns into this value."""
+        if type(value) is float and abs(value) < EXACT_INTEGERS:
+            alike = self._by_single.get(single := _single(value), ())
+            if len(alike) == 1 and single in (value, alike[0]):
+                return self._by_value[alike[0]]
+        return math.nan
 
     def encode(self, column: Column, name: Any) -> Array:
         labels = column.as_labels()

@@ -9,6 +9,10 @@ from .schema import Table
 from .targets import class_weights, encode_labels, read_labels, read_weights
 
 
+class WeightlessError(ValueError):
+    """No row has weight. To a fit that goes on from another, that is no error."""
+
+
 class Samples(NamedTuple):
     table: Table
     #: None for all rows.
@@ -28,7 +32,7 @@ class Samples(NamedTuple):
         if self.weights is None or self.weights.all():
             return self
         if not self.weights.any():
-            raise ValueError("Every row's weight is zero. At least one must be positive.")
+            raise WeightlessError("Every row's weight is zero. At least one must be positive.")
         return self.take(self.weights > 0)
 
 

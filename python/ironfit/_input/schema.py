@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from .._core import LevelRecoder
 from .._messages import warn
-from .._params import ParameterError, is_integer
+from .._params import ParameterError, is_integer, jobs
 from .._types import Array
 from .columns import Labels
 from .fields import (
     PLAIN,
     Blank,
+    Category,
     Field,
     Quantity,
     field_from_state,
@@ -80,7 +82,7 @@ def _some(names: list[Any]) -> str:
 
 
 class Schema:
-    __slots__ = ("_has_times", "_is_plain", "fields", "has_text_names", "names")
+    __slots__ = ("_has_times", "_is_plain", "_recoder", "fields", "has_text_names", "names")
 
     def __init__(self, names: list[str | int] | None, fields: list[Field]) -> None:
         self.names = names
@@ -89,6 +91,8 @@ class Schema:
         distinct = set(fields)
         self._is_plain = all(field is PLAIN or isinstance(field, Blank) for field in distinct)
         self._has_times = any(field.has_times for field in distinct)
+        #: False until it is first needed.
+        self._recoder: LevelRecoder | Literal[False] | None = False
 
     @classmethod
     def learn(
@@ -129,10 +133,26 @@ class Schema:
 
     def read(self, X: Any, owner: object) -> Table:
         """`encode`, with a short cut for a bare array, which is a quarter of a one-row call."""
-        is_bare = type(X) is np.ndarray and self.names is None and self._is_plain
-        if is_bare and X.shape[1:] == (len(self.fields),) and X.dtype.kind == "f" and len(X):
-            return readable(X), None
+        is_bare = type(X) is np.ndarray and self.names is None and X.ndim == 2
+        if is_bare and X.shape[1] == len(self.fields) and X.dtype.kind in "fiub" and len(X):
+            if self._is_plain:
+                return readable(X), None
+            if (recoded := self._recode(X, owner)) is not None:
+                return recoded, None
         return self.encode(open_source(X), owner)
+
+    def _recode(self, X: Array, owner: object) -> Array | None:
+        """All at once, if every category is a number and every value is a level or missing."""
+        if self._recoder is False:
+            levels = [
+                it.numbers() if isinstance(it, Category) else [] if it is PLAIN else None
+                for it in self.fields
+            ]
+            known = [it for it in levels if it is not None]
+            self._recoder = LevelRecoder(known) if len(known) == len(levels) else None
+        if self._recoder is None:
+            return None
+        return self._recoder.apply((readable(X), None), jobs(getattr(owner, "n_jobs", None)))
 
     def encode(self, source: Source, owner: object) -> Table:
         """A later table in the core's form. `owner` is the estimator, for messages."""

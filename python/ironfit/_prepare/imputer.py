@@ -104,7 +104,7 @@ class KNNImputer(TransformerMixin, Estimator[_core.ImputerModel]):
         filled = fitted.model.transform(table, *self._poll(), n_jobs)
         filled = filled if len(kept) == filled.shape[1] else filled[:, kept]
         return (
-            np.hstack([filled, _core.find_gaps(table, n_jobs)[:, marked]])
+            np.hstack([filled, np.isnan(_core.gappy_rows(table, n_jobs)[:, marked])])
             if len(marked)
             else filled
         )
