@@ -215,8 +215,9 @@ class Labeller(ClassifierMixin):
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""
         fitted, table = self._prepare(X)
-        labels: Array = fitted.classes.take(
-            fitted.model.classes(table, check.jobs(self.n_jobs)).ravel()
+        codes = fitted.model.classes(table, check.jobs(self.n_jobs))
+        labels: Array = (
+            fitted.classes[codes] if codes.ndim == 1 else fitted.classes.take(codes.ravel())
         )
         return labels
 

@@ -4,7 +4,7 @@ use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::call::{Floats, Matrix, predict, run};
+use super::call::{Classes, Floats, Matrix, classify, predict, run};
 use super::table::{SamplesArgument, TableArgument};
 use crate::bayes::{Reading, Scorer, Tally, Term, find_scales, tally};
 use crate::storage::{from_bytes, to_bytes};
@@ -119,7 +119,7 @@ impl BayesModel {
         py: Python<'py>,
         table: TableArgument,
         n_jobs: Option<i64>,
-    ) -> Matrix<'py, u32> {
-        predict(py, &table, n_jobs, |context, table| self.0.classes(context, table))
+    ) -> Classes<'py> {
+        classify(py, &table, n_jobs, |context, table| self.0.classes(context, table))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use ndarray::{Array, Dimension};
+use ndarray::{Array, Array1, Array2, Dimension};
 use numpy::{Element, IntoPyArray, PyArray, PyArray1, PyArray2};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
@@ -103,6 +103,20 @@ pub fn predict<'py, T: Element, D: Dimension>(
     let view = table.view()?;
     let result = run(py, n_jobs, None, |context| work(context, &view));
     Ok(result.map_err(|error| table.explain(error))?.into_pyarray(py))
+}
+
+pub type Classes<'py> = PyResult<Bound<'py, PyArray1<isize>>>;
+
+/// [`predict`] for each row's class. NumPy indexes five times sooner by its own integers.
+pub fn classify<'py>(
+    py: Python<'py>,
+    table: &TableArgument,
+    n_jobs: Option<i64>,
+    work: impl FnOnce(&Context, &Table) -> Result<Array2<u32>> + Send,
+) -> Classes<'py> {
+    predict(py, table, n_jobs, |context, table| {
+        Ok(work(context, table)?.iter().map(|&it| it as isize).collect::<Array1<_>>())
+    })
 }
 
 impl From<PyErr> for Error {

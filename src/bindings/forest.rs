@@ -5,7 +5,7 @@ use numpy::{IntoPyArray, PyArray2, PyArray3, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::call::{Floats, Matrix, predict, run};
+use super::call::{Classes, Floats, Matrix, classify, predict, run};
 use super::table::{SamplesArgument, TableArgument};
 use crate::ensemble::forest::{Bootstrap, Forest, Params};
 use crate::ensemble::out_of_bag::out_of_bag;
@@ -135,8 +135,8 @@ impl ForestModel {
         py: Python<'py>,
         table: TableArgument,
         n_jobs: Option<i64>,
-    ) -> Matrix<'py, u32> {
-        predict(py, &table, n_jobs, |context, table| self.0.classes(context, table))
+    ) -> Classes<'py> {
+        classify(py, &table, n_jobs, |context, table| self.0.classes(context, table))
     }
 
     fn leaves<'py>(

@@ -4,7 +4,7 @@ use numpy::{IntoPyArray, PyArray1, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::call::{Ending, Floats, Matrix, Run, ending, predict};
+use super::call::{Classes, Ending, Floats, Matrix, Run, classify, ending, predict};
 use super::table::{SamplesArgument, TableArgument};
 use crate::data::points::Entries;
 use crate::kernel::{self, Kernel, logistic, svm};
@@ -171,7 +171,7 @@ impl KernelModel {
         py: Python<'py>,
         table: TableArgument,
         n_jobs: Option<i64>,
-    ) -> Matrix<'py, u32> {
-        predict(py, &table, n_jobs, |context, table| self.0.classes(context, table))
+    ) -> Classes<'py> {
+        classify(py, &table, n_jobs, |context, table| self.0.classes(context, table))
     }
 }

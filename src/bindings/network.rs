@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use super::call::{Ending, Floats, Matrix, Run, ending, predict, run};
+use super::call::{Classes, Ending, Floats, Matrix, Run, classify, ending, predict, run};
 use super::table::{SamplesArgument, TableArgument};
 use crate::network::classifier::{Classifier, Params};
 use crate::network::estimate::estimate;
@@ -192,8 +192,8 @@ impl NetworkClassifierModel {
         py: Python<'py>,
         table: TableArgument,
         n_jobs: Option<i64>,
-    ) -> Matrix<'py, u32> {
-        predict(py, &table, n_jobs, |context, table| self.0.classes(context, table))
+    ) -> Classes<'py> {
+        classify(py, &table, n_jobs, |context, table| self.0.classes(context, table))
     }
 }
 

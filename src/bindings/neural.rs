@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 
-use super::call::{Ending, Floats, Matrix, Run, ending, predict};
+use super::call::{Classes, Ending, Floats, Matrix, Run, classify, ending, predict};
 use super::table::{SamplesArgument, TableArgument};
 use crate::neural::{Activation, Mlp, Params, Schedule, Solver, train};
 use crate::optim::momentum::Rule;
@@ -154,7 +154,7 @@ impl MlpModel {
         py: Python<'py>,
         table: TableArgument,
         n_jobs: Option<i64>,
-    ) -> Matrix<'py, u32> {
-        predict(py, &table, n_jobs, |context, table| self.0.classes(context, table))
+    ) -> Classes<'py> {
+        classify(py, &table, n_jobs, |context, table| self.0.classes(context, table))
     }
 }

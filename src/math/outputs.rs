@@ -12,6 +12,11 @@ pub fn interleave(values: &mut [f64], n_rows: usize, out: &mut [f64]) {
 
 /// Writes, over zeros, the first output in which each row is largest.
 pub fn first_largest(values: &mut [f64], n_rows: usize, out: &mut [u32]) {
+    if let [out] = out {
+        let better =
+            |best: (u32, f64), it: (u32, &f64)| if *it.1 > best.1 { (it.0, *it.1) } else { best };
+        return *out = (0..).zip(&*values).fold((0, values[0]), better).0;
+    }
     let (best, others) = values.split_at_mut(n_rows);
     vectorized!(_ => for (output, values) in (1..).zip(others.chunks_exact(n_rows)) {
         for ((out, best), &value) in out.iter_mut().zip(&mut *best).zip(values) {

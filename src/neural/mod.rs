@@ -5,6 +5,7 @@ mod inputs;
 mod layers;
 mod model;
 mod pass;
+mod softmax;
 mod train;
 mod whole;
 

@@ -6,9 +6,11 @@ use rand::Rng;
 
 use super::inputs::Inputs;
 use super::layers::{Layer, Network};
+use super::softmax::judge_row;
 use crate::data::compressed::Compressed;
 use crate::error::Result;
 use crate::loss::Loss;
+use crate::math::elementary::ln;
 use crate::math::outputs::first_largest;
 use crate::math::simd::vectorized;
 use crate::math::single::{BAND, LINE, SingleProduct, Singles};
@@ -132,6 +134,9 @@ impl Network {
     pub fn separate(&self, outputs: &[f32]) -> Vec<f64> {
         let count = self.last().outputs;
         let n_rows = outputs.len() / stride(count);
+        if n_rows == 1 {
+            return outputs[..count].iter().map(|&it| it.into()).collect();
+        }
         let mut raw = vec![0.0; n_rows * count];
         for (k, raw) in raw.chunks_exact_mut(n_rows).enumerate() {
             raw.iter_mut()
@@ -150,6 +155,22 @@ impl Network {
         errors: &mut [f32],
         share: f64,
     ) -> [f64; 2] {
+        if let Targets::Given(Loss::Softmax { classes }, targets) = &lesson.targets
+            && share > 0.0
+        {
+            let ([mut totals, mut rests, mut weights], width) =
+                ([[0.0; STRETCH]; 3], self.last().width);
+            let lines = outputs.chunks_exact(stride(*classes)).zip(errors.chunks_exact_mut(width));
+            return vectorized!(simd => {
+                for (at, ((outputs, errors), &row)) in lines.zip(rows).enumerate() {
+                    weights[at] = lesson.weights[row as usize];
+                    let truth = (targets[row as usize] as usize, weights[at] * share);
+                    (totals[at], rests[at]) = judge_row(simd, (outputs, *classes), truth, errors);
+                }
+                let losses: [f64; STRETCH] = std::array::from_fn(#[inline(always)] |at| weights[at] * (ln(totals[at]) + rests[at]));
+                [losses.iter().sum(), 0.0]
+            });
+        }
         let (last, n_rows, raw) = (self.last(), rows.len(), self.separate(outputs));
         let loss = if let Targets::Given(loss, _) = lesson.targets { loss } else { Loss::Squared };
         let [mut targets, mut weights, mut normalisers, mut losses, mut slopes, mut bends] =

@@ -122,7 +122,7 @@ class Category:
         }
         #: The levels with fractions, by what float32 makes of them.
         self._by_single: dict[float, list[float]] = {}
-        for kind, value in levels:
+        for _, value in levels:
             if type(value) is float and not value.is_integer():
                 self._by_single.setdefault(_single(value), []).append(value)
 
