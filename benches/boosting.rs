@@ -4,9 +4,9 @@ use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use ironfit::data::samples::Samples;
-use ironfit::data::shard::Share;
+
 use ironfit::data::table::{Table, Values};
-use ironfit::ensemble::boosting::binned::{Columns, Panel};
+use ironfit::ensemble::boosting::binned::Binner;
 use ironfit::ensemble::boosting::cell::{Cell, Scale};
 use ironfit::ensemble::boosting::layout::Layout;
 use ironfit::ensemble::boosting::search::{Request, Search};
@@ -33,11 +33,12 @@ fn routines(criterion: &mut Criterion) {
     let sketch = || Layout::new(&context, &samples, &levels, &params).unwrap();
     group.bench_function("binning/thresholds", |bencher| bencher.iter(sketch));
     let layout = sketch();
-    let bin = || Columns::new(&context, &layout, &samples, Share::deal(ROWS, 1)[0]).unwrap();
+    let bin = || Binner::whole(&context, &layout, &samples, 1).unwrap().remove(0);
     group.bench_function("binning/rows", |bencher| bencher.iter(bin));
 
-    let columns = bin();
-    let panels = [Panel::new(&context, &layout, &layout.packs[0], &columns).unwrap()];
+    let mut shard = bin();
+    shard.add_panels(&context, &layout, false).unwrap();
+    let (columns, panels) = (shard.columns, shard.panels);
     let scale = Scale::new(ROWS, [4.0 * ROWS as f64; 4]);
     let mass = (scale.hessian as u64) << scale.count_bits | 1;
     let cells: Vec<_> =

@@ -37,9 +37,9 @@ fn routines(criterion: &mut Criterion) {
         seed: 0,
     };
     criterion.bench_function("mlp/epoch", |bencher| {
-        bencher.iter(|| train(&context, (&samples, None), &params, None).unwrap())
+        bencher.iter(|| train(&context, (&samples, None), None, &params, None).unwrap())
     });
-    let model = train(&context, (&samples, None), &params, None).unwrap().0;
+    let model = train(&context, (&samples, None), None, &params, None).unwrap().0;
     criterion.bench_function("mlp/predict", |bencher| {
         bencher.iter(|| model.classes(&context, &table).unwrap())
     });

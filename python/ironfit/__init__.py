@@ -1,5 +1,6 @@
 """Fast classical supervised learning with a Rust core and scikit-learn's interface."""
 
+from ._batches import fit_batches
 from ._bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB, NaiveBayes
 from ._core import __version__ as __version__
 from ._ensemble import (
@@ -123,6 +124,7 @@ __all__ = [
     "evaluate",
     "export_graphviz",
     "export_text",
+    "fit_batches",
     "lasso_path",
     "least_squares",
     "load",

@@ -179,6 +179,9 @@ class TableEstimator(Estimator[Model]):
         tags.input_tags.sparse = True
         return tags
 
+    def _categorical(self, source: Source) -> Any:
+        return self.categorical_features
+
     def _read_training(self, source: Source) -> tuple[Schema, Table]:
         if earlier := self._earlier():
             earlier.schema.check_categorical(self.categorical_features)

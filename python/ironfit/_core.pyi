@@ -4,9 +4,11 @@ from typing import Any, TypeAlias, TypeVar, final
 import numpy as np
 from numpy.typing import NDArray
 
+from ._batches.boosting import Feed
+from ._batches.logistic import Questioner
 from ._ensemble.adaboost_base import AdaBoostSettings
 from ._ensemble.boosting_settings import Settings
-from ._input import Samples, Table
+from ._input import Samples, Stream, Table
 from ._iteration import Run
 from ._kernel.base import Kernel
 from ._kernel.svm import Machine
@@ -47,10 +49,15 @@ __all__ = [
     "NeighborsModel",
     "NetworkClassifierModel",
     "NetworkModel",
+    "Products",
     "Sentences",
+    "Sketches",
     "__version__",
+    "answer_logistic",
     "boost_learner",
+    "boost_stream",
     "boost_trees",
+    "column_shifts",
     "count_symbols",
     "dense_rows",
     "descend_logistic",
@@ -118,6 +125,21 @@ class BoostedModel:
     @property
     def importances(self) -> _Floats: ...
 
+@final
+class Sketches:
+    def __new__(cls) -> Sketches: ...
+    def add(self, batch: Samples, levels: list[int], n_jobs: int | None) -> None: ...
+    def absorb(self, other: Sketches, levels: list[int]) -> None: ...
+    def renumber(self, column: int, places: list[int]) -> None: ...
+    def __setstate__(self, state: bytes) -> None: ...
+
+def boost_stream(
+    settings: Settings,
+    feed: Feed,
+    custom_loss: Callable[[_Floats, _Floats], tuple[_Floats, _Floats | None]] | None,
+    n_jobs: int | None,
+    progress: _Progress,
+) -> BoostedModel: ...
 def fit_boosting(
     settings: Settings,
     training: Samples,
@@ -131,6 +153,8 @@ def fit_boosting(
 
 @final
 class ForestModel:
+    @staticmethod
+    def joined(forests: list[ForestModel]) -> ForestModel: ...
     @staticmethod
     def from_bytes(data: bytes) -> ForestModel: ...
     def to_bytes(self) -> bytes: ...
@@ -224,8 +248,19 @@ class LinearModel:
     def responses(self, table: Table, n_jobs: int | None) -> Floats: ...
     def classes(self, table: Table, n_jobs: int | None) -> Array: ...
 
+@final
+class Products:
+    def __new__(cls) -> Products: ...
+    def add(self, samples: Samples, run: Run) -> None: ...
+    def absorb(self, other: Products, run: Run) -> None: ...
+    def __setstate__(self, state: bytes) -> None: ...
+
+def column_shifts(samples: Samples, run: Run) -> Floats: ...
+def answer_logistic(
+    batch: Samples, run: Run, n_classes: int, shift: Floats, question: str, x: Floats
+) -> list[Floats]: ...
 def fit_least_squares(
-    samples: Samples,
+    rows: Samples | Products,
     run: Run,
     alphas: list[float],
     solver: str,
@@ -239,7 +274,7 @@ def fit_quantile(
     samples: Samples, run: Run, level: float, alpha: float
 ) -> tuple[Floats, _Ending]: ...
 def lasso_paths(
-    samples: Samples,
+    rows: Samples | Products,
     run: Run,
     terms: Terms,
     alphas: _Grid,
@@ -261,7 +296,7 @@ def select_stable(
     draws: tuple[float, float, int, int],
 ) -> tuple[Floats, float, _Ending]: ...
 def fit_logistic(
-    samples: Samples,
+    rows: tuple[Samples, Questioner | None],
     run: Run,
     n_classes: int,
     weights: tuple[float, float],
@@ -293,6 +328,7 @@ def fit_perceptron(
     rule: Rule,
     split: _Fold | None,
     resumed: tuple[Floats | None, Floats],
+    further: Stream | None,
 ) -> tuple[Floats, Floats, _Ending]: ...
 
 @final
@@ -552,6 +588,7 @@ def fit_mlp(
     design: Design,
     n_classes: int,
     earlier: MlpModel | None,
+    further: Stream | None,
 ) -> tuple[MlpModel, tuple[list[Any], ...], tuple[int, int]]: ...
 
 @final

@@ -6,10 +6,11 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::call::{Matrix, predict, run};
+use super::stream::{PythonRelay, PythonStream, Sketches};
 use super::table::{SamplesArgument, TableArgument};
-
+use crate::data::peers::Peers;
 use crate::ensemble::boosting::{
-    CustomLoss, Derivatives, EarlyStopping, Model, Params, Task, train,
+    CustomLoss, Derivatives, EarlyStopping, Feed, Model, Params, Task, train, train_streamed,
 };
 use crate::error::Result;
 use crate::loss::Loss;
@@ -123,6 +124,43 @@ pub fn fit_boosting(
     };
     let model = run(py, n_jobs, progress.as_ref(), |context| train(context, &params, &task));
     model.map(BoostedModel).map_err(|error| training.0.explain(error))
+}
+
+/// `ironfit._batches.boosting.Feed`.
+#[derive(FromPyObject)]
+pub struct FeedArgument<'py> {
+    stream: PythonStream,
+    counts: [usize; 2],
+    sketches: PyRef<'py, Sketches>,
+    levels: Vec<u32>,
+    is_lean: bool,
+    rank: usize,
+    n_peers: usize,
+    relay: PythonRelay,
+}
+
+#[pyfunction]
+pub fn boost_stream(
+    py: Python,
+    settings: Settings,
+    feed: FeedArgument,
+    custom_loss: Option<Py<PyAny>>,
+    n_jobs: Option<i64>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<BoostedModel> {
+    let (params, custom_loss) = (settings.into_params()?, custom_loss.map(PythonLoss));
+    let feed = Feed {
+        stream: &feed.stream,
+        counts: feed.counts,
+        sketches: &feed.sketches.0,
+        levels: &feed.levels,
+        custom_loss: custom_loss.as_ref().map(|loss| loss as &dyn CustomLoss),
+        peers: Peers::new(feed.rank, feed.n_peers, &feed.relay),
+        is_lean: feed.is_lean,
+    };
+    let model =
+        run(py, n_jobs, progress.as_ref(), |context| train_streamed(context, &params, &feed));
+    Ok(BoostedModel(model?))
 }
 
 #[pyclass(frozen, module = "ironfit._core")]

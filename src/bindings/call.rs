@@ -70,6 +70,15 @@ impl Run {
         Limits { tolerance: self.1, max_iterations: self.2, reports: self.4.is_some() }
     }
 
+    /// For work that reads no table.
+    pub fn alone<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&Context) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        Ok(run(py, self.3, self.4.as_ref(), work)?)
+    }
+
     pub fn on_rows<T: Send>(
         &self,
         py: Python,

@@ -13,7 +13,7 @@ use crate::runtime::thread_budget;
 pub struct Post {
     /// The cancellation of each, from the outermost in.
     flags: Vec<Arc<AtomicBool>>,
-    /// The most threads that a call may use.
+    /// The most threads that a call may use, and what it gets if it names no number.
     threads: Option<usize>,
 }
 
@@ -31,7 +31,8 @@ impl Post {
     }
 
     pub fn threads(&self, n_jobs: Option<i64>) -> usize {
-        thread_budget(n_jobs).min(self.threads.unwrap_or(usize::MAX))
+        let share = self.threads.map(|threads| threads as i64);
+        thread_budget(n_jobs.or(share)).min(self.threads.unwrap_or(usize::MAX))
     }
 }
 

@@ -117,6 +117,12 @@ impl ForestModel {
         Ok(Self(py.detach(|| from_bytes(data))?))
     }
 
+    /// One forest of the trees of several.
+    #[staticmethod]
+    fn joined(forests: Vec<PyRef<Self>>) -> PyResult<Self> {
+        Ok(Self(Forest::joined(&forests.iter().map(|it| &it.0).collect::<Vec<_>>())?))
+    }
+
     fn to_bytes(&self, py: Python) -> Vec<u8> {
         py.detach(|| to_bytes(&self.0))
     }

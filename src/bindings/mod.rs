@@ -15,6 +15,7 @@ mod neural;
 mod nonlinear;
 mod prepare;
 mod sequence;
+mod stream;
 mod table;
 
 use pyo3::prelude::*;
@@ -41,6 +42,11 @@ fn core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<neural::MlpModel>()?;
     module.add_function(wrap_pyfunction!(neural::fit_mlp, module)?)?;
     module.add_class::<crew::Crew>()?;
+    module.add_class::<stream::Sketches>()?;
+    module.add_class::<linear::pooled::Products>()?;
+    module.add_function(wrap_pyfunction!(linear::pooled::column_shifts, module)?)?;
+    module.add_function(wrap_pyfunction!(linear::pooled::answer_logistic, module)?)?;
+    module.add_function(wrap_pyfunction!(boosting::boost_stream, module)?)?;
     module.add_class::<prepare::ImputerModel>()?;
     module.add_class::<prepare::LevelRecoder>()?;
     module.add_function(wrap_pyfunction!(prepare::extend_by_blends, module)?)?;

@@ -4,6 +4,7 @@ use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 
 use super::call::{Classes, Ending, Floats, Matrix, Run, classify, ending, predict};
+use super::stream::PythonStream;
 use super::table::{SamplesArgument, TableArgument};
 use crate::neural::{Activation, Mlp, Params, Schedule, Solver, train};
 use crate::optim::momentum::Rule;
@@ -36,6 +37,7 @@ type Curves = (Vec<f64>, Vec<f64>, Vec<f64>, Vec<Vec<f64>>);
 
 /// `held` has rows of the same table.
 #[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "mirrors the Python signature")]
 pub fn fit_mlp(
     py: Python,
     samples: SamplesArgument,
@@ -44,6 +46,7 @@ pub fn fit_mlp(
     design: Design,
     n_classes: usize,
     earlier: Option<&MlpModel>,
+    further: Option<PythonStream>,
 ) -> PyResult<(MlpModel, Curves, Ending)> {
     let Design {
         hidden,
@@ -96,7 +99,7 @@ pub fn fit_mlp(
     let (table, earlier) = (samples.0.view()?, earlier.map(|it| &it.0));
     let held = held.as_ref().map(|it| it.view(&table)).transpose()?;
     let (model, history) = run.on_rows(py, &samples, |context, rows| {
-        train(context, (rows, held.as_ref()), &params, earlier)
+        train(context, (rows, held.as_ref()), PythonStream::borrowed(&further), &params, earlier)
     })?;
     let curves =
         (history.losses, history.validation_losses, history.validation_scores, history.pretraining);

@@ -8,7 +8,7 @@ use pyo3::types::{PyList, PyTuple};
 
 use super::call::{Matrix, predict};
 use crate::data::points::{Points, rows_with_gaps};
-use crate::data::samples::Samples;
+use crate::data::samples::{Samples, Weights};
 use crate::data::table::{Rows, Sparse, Table, Values};
 use crate::error::Error;
 
@@ -113,6 +113,12 @@ impl SamplesArgument<'_> {
         let rows = self.1.as_ref().map(|rows| rows.as_slice()).transpose()?;
         let weights = self.3.as_ref().map(|weights| weights.as_slice()).transpose()?;
         Ok(Samples::new(table, rows, self.2.as_slice()?, weights)?)
+    }
+
+    /// For one batch among others, whose weights must keep their unit.
+    pub fn view_as_given<'a>(&'a self, table: &'a Table<'a>) -> PyResult<Samples<'a>> {
+        let (samples, weights) = (self.view(table)?, self.3.as_ref().map(|it| it.as_slice()));
+        Ok(Samples { weights: Weights::as_given(weights.transpose()?, samples.count()), ..samples })
     }
 }
 

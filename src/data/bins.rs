@@ -107,7 +107,7 @@ pub fn between(low: f64, high: f64) -> f64 {
 }
 
 /// Where each bin ends in `masses`. There is always at least one bin.
-fn bin_ends(masses: &[Mass], max_bins: usize) -> Vec<usize> {
+pub(super) fn bin_ends(masses: &[Mass], max_bins: usize) -> Vec<usize> {
     if masses.len() <= max_bins {
         return (masses.len().min(1)..=masses.len()).collect();
     }

@@ -3,10 +3,12 @@
 pub mod bins;
 pub mod compressed;
 pub mod design;
+pub mod peers;
 pub mod points;
 pub mod ranks;
 pub mod samples;
 pub mod shard;
 pub mod sketch;
+pub mod stream;
 pub mod table;
 pub mod tiles;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::peers::Peers;
 use super::table::{MAX_ROWS, Rows, Table};
 use crate::error::{Result, ensure};
 use crate::math::elementary::power_of_two_below;
@@ -14,6 +15,44 @@ const MAX_REPEATS: f64 = (1 << 28) as f64;
 /// unless even the least is larger than this, as with survey weights or sums of money.
 const MAX_LEAST_REPEAT: f64 = 10.0;
 
+/// What decides the scale of some weights.
+#[derive(Clone, Copy)]
+pub struct Weighing {
+    pub n_rows: usize,
+    total: f64,
+    least: f64,
+    are_whole: bool,
+}
+
+impl Weighing {
+    pub fn of(values: Option<&[f64]>, n_rows: usize) -> Self {
+        let listed = values.unwrap_or(&[1.0][..n_rows.min(1)]);
+        Self {
+            n_rows,
+            total: values.map_or(n_rows as f64, sum),
+            least: listed.iter().copied().fold(f64::MAX, f64::min),
+            are_whole: listed.iter().all(|weight| weight.fract() == 0.0),
+        }
+    }
+
+    /// That of the rows of all peers.
+    pub fn among(self, peers: Peers) -> Result<Self> {
+        let all =
+            peers.gather(&[self.n_rows as f64, self.total, self.least, self.are_whole.into()])?;
+        let each = |at: usize| all[at..].iter().copied().step_by(4);
+        Ok(Self {
+            n_rows: each(0).sum::<f64>() as usize,
+            total: each(1).sum(),
+            least: each(2).fold(f64::MAX, f64::min),
+            are_whole: each(3).all(|it| it == 1.0),
+        })
+    }
+
+    pub fn are_ones(&self) -> bool {
+        self.least == 1.0 && self.total == self.n_rows as f64 && self.are_whole
+    }
+}
+
 /// Positive row weights, on a scale where one means one row.
 ///
 /// Repeat counts stay as they are. Other weights are divided by their mean,
@@ -24,6 +63,8 @@ pub struct Weights<'a> {
     /// The caller's weight that one here stands for.
     pub unit: f64,
     pub are_counts: bool,
+    /// Like `total`, it counts the rows of any peers too.
+    pub n_rows: usize,
     pub total: f64,
     /// The weight of the lightest row, where a count stands for that many rows.
     pub lightest_row: f64,
@@ -34,22 +75,40 @@ pub struct Weights<'a> {
 impl<'a> Weights<'a> {
     pub fn new(values: Option<&'a [f64]>, n_rows: usize) -> Self {
         let values = values.filter(|values| values.iter().any(|&weight| weight != 1.0));
-        let given_total = values.map_or(n_rows as f64, sum);
-        let least = values.map_or(1.0, |values| values.iter().copied().fold(f64::MAX, f64::min));
-        let are_counts = values.is_none_or(|values| {
-            given_total <= MAX_REPEATS
-                && least <= MAX_LEAST_REPEAT
-                && values.iter().all(|weight| weight.fract() == 0.0)
-        });
-        let unit = if are_counts { 1.0 } else { given_total / n_rows as f64 };
-        let values = values.map(|values| match are_counts {
-            true => Cow::Borrowed(values),
-            false => values.iter().map(|weight| weight / unit).collect(),
-        });
-        let total = given_total / unit;
+        Self::scaled(values.map(Cow::Borrowed), Weighing::of(values, n_rows))
+    }
+
+    /// Some of the weights that `all` tells of.
+    pub fn scaled(values: Option<Cow<'a, [f64]>>, all: Weighing) -> Self {
+        let are_counts = values.is_none()
+            || (all.total <= MAX_REPEATS && all.least <= MAX_LEAST_REPEAT && all.are_whole);
+        let unit = if are_counts { 1.0 } else { all.total / all.n_rows as f64 };
+        Self::in_unit(values, all, unit, are_counts)
+    }
+
+    /// In the caller's unit, so that sums over one batch of rows add to those over another.
+    pub fn as_given(values: Option<&'a [f64]>, n_rows: usize) -> Self {
+        Self::in_unit(
+            values.map(Cow::Borrowed),
+            Weighing::of(values, n_rows),
+            1.0,
+            values.is_none(),
+        )
+    }
+
+    fn in_unit(
+        mut values: Option<Cow<'a, [f64]>>,
+        all: Weighing,
+        unit: f64,
+        are_counts: bool,
+    ) -> Self {
+        if let Some(values) = values.as_mut().filter(|_| unit != 1.0) {
+            values.to_mut().iter_mut().for_each(|weight| *weight /= unit);
+        }
+        let total = all.total / unit;
         let fixed_scale = power_of_two_below(2f64.powi(50) / total);
-        let lightest_row = if are_counts { 1.0 } else { least / unit };
-        Self { values, unit, are_counts, total, lightest_row, fixed_scale }
+        let lightest_row = if are_counts { 1.0 } else { all.least / unit };
+        Self { values, unit, are_counts, n_rows: all.n_rows, total, lightest_row, fixed_scale }
     }
 
     /// The weights of the rows at some positions, on the same scale.
@@ -62,6 +121,7 @@ impl<'a> Weights<'a> {
             values: values.map(Cow::Owned),
             unit,
             are_counts,
+            n_rows: positions.len(),
             total,
             lightest_row,
             fixed_scale,
@@ -101,6 +161,19 @@ impl<'a> Weights<'a> {
     }
 }
 
+/// The targets and weights of some rows, without their table.
+pub struct Labels<'a> {
+    /// One for each row.
+    pub targets: &'a [f64],
+    pub weights: Weights<'a>,
+}
+
+impl Labels<'_> {
+    pub fn count(&self) -> usize {
+        self.targets.len()
+    }
+}
+
 /// Some rows of a table, each with a target and a weight.
 pub struct Samples<'a> {
     pub table: &'a Table<'a>,
@@ -137,5 +210,10 @@ impl<'a> Samples<'a> {
 
     pub fn count(&self) -> usize {
         self.rows.count()
+    }
+
+    pub fn labels(&self) -> Labels<'_> {
+        let values = self.weights.values.as_deref().map(Cow::Borrowed);
+        Labels { targets: self.targets, weights: Weights { values, ..self.weights } }
     }
 }

@@ -119,11 +119,17 @@ impl Share {
     }
 
     pub fn blocks(self) -> impl Iterator<Item = Block> + Clone {
-        let starts = (self.index * BLOCK_ROWS..self.all_rows).step_by(self.shards * BLOCK_ROWS);
-        starts.enumerate().map(move |(block, start)| {
-            let rows = BLOCK_ROWS.min(self.all_rows - start);
-            let local = block * BLOCK_ROWS;
-            Block { local: local..local + rows, global: start..start + rows }
+        self.blocks_within(0..self.all_rows)
+    }
+
+    /// The parts of its blocks that lie among some of all the rows.
+    pub fn blocks_within(self, rows: Range<usize>) -> impl Iterator<Item = Block> + Clone {
+        let first = (rows.start / BLOCK_ROWS).saturating_sub(self.index).div_ceil(self.shards);
+        let starts = (first..).map(move |block| (block, self.global(block * BLOCK_ROWS)));
+        starts.take_while(move |it| it.1 < rows.end).map(move |(block, start)| {
+            let global = start.max(rows.start)..rows.end.min(start + BLOCK_ROWS);
+            let local = block * BLOCK_ROWS + global.start - start;
+            Block { local: local..local + global.len(), global }
         })
     }
 

@@ -1,5 +1,7 @@
 //! The distribution of each column.
 
+use serde::{Deserialize, Serialize};
+
 use super::samples::Samples;
 use super::shard::Merge;
 use super::table::{Rows, Selection, Table};
@@ -12,9 +14,11 @@ use crate::runtime::{Context, random};
 const CHUNK_ROWS: usize = 1 << 16;
 const MAX_CHUNK_ROWS: usize = 1 << 21;
 const READ_ROWS: usize = 2048;
+/// Larger tables are binned from about this many rows.
+pub const SAMPLE_ROWS: usize = 1 << 17;
 
 /// One distinct value of a column.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mass {
     pub value: f64,
     pub weight: f64,
@@ -22,7 +26,7 @@ pub struct Mass {
 }
 
 /// A column's distinct values in increasing order, and how many rows lack one.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sketch {
     pub masses: Vec<Mass>,
     pub missing_rows: usize,

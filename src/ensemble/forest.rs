@@ -172,6 +172,17 @@ impl Forest {
         Ok(Self { trees: TreeSet::new(levels.to_vec(), data.width, trees), draws })
     }
 
+    /// One forest of the trees of several, which must have the same columns and outputs.
+    pub fn joined(forests: &[&Self]) -> Result<Self> {
+        ensure!(!forests.is_empty(), Invalid, "There are no trees to join.");
+        let trees = forests.iter().flat_map(|it| it.trees.trees()).cloned().collect();
+        let draws = forests.iter().flat_map(|it| it.draws.clone()).collect();
+        let first = &forests[0].trees;
+        let forest =
+            Self { trees: TreeSet::new(first.levels().to_vec(), first.width(), trees), draws };
+        forest.validate().map(|()| forest)
+    }
+
     /// Each of the trees as a model of its own.
     pub fn each_of(set: &TreeSet) -> impl Iterator<Item = Self> {
         let alone =

@@ -125,7 +125,7 @@ pub fn fit(
             (Design::new(samples, params.has_intercept), Penalty { l1: 0.0, l2: 1.0 / params.c });
         classify::fit(
             context,
-            &design,
+            (&design, None),
             (loss, penalty),
             classify::Params { method: Method::Adaptive, limits: params.limits },
             None,

@@ -43,7 +43,7 @@ impl Sigmoid {
         let params = Params { method: Method::Newton, limits: Limits::new(1e-5, 100) };
         let line = classify::fit(
             context,
-            &design,
+            (&design, None),
             (Loss::Logistic, Penalty { l1: 0.0, l2: 1e-9 }),
             params,
             None,

@@ -107,6 +107,6 @@ impl<'a> Centred<'a> {
     /// The intercept, then the coefficients.
     pub fn row(&self, target: usize, coefficients: &[f64]) -> Vec<f64> {
         let means = (&self.means[..], target_mean(self.design, target));
-        [&[intercept(self.design, target, means, coefficients)], coefficients].concat()
+        [&[intercept(self.design.origin(), target, means, coefficients)], coefficients].concat()
     }
 }

@@ -5,9 +5,9 @@ use rand::RngExt;
 use super::curvature::Hessian;
 use super::lasso::Fold;
 use super::objective::{Risk, RowLoss};
+use super::questions::{Question, Remote};
 use super::stochastic::Progress;
-use crate::data::design::{Design, Moments, Pass, lanes};
-use crate::data::shard::Gathered;
+use crate::data::design::{Design, Moments, lanes};
 use crate::error::Result;
 use crate::loss::{Loss, Penalty};
 use crate::math::vector::{dot, scale};
@@ -69,14 +69,16 @@ pub(super) fn first_guess(
 ) -> Result<(Vec<f64>, Option<Hessian>)> {
     let (design, count) = (risk.design, risk.design.n_rows / THINNING);
     let is_tall = count >= 1_000.max(15 * design.width() * loss.outputs());
-    if method != Method::Adaptive || !is_tall {
+    let sample = risk.remote.map(Remote::sample);
+    if method != Method::Adaptive || !sample.map_or(is_tall, |it| it.is_some()) {
         return Ok((baseline(design, loss), None));
     }
     let random = &mut random::stream(0, &[count as u64]);
     let pick = |group: usize| (group * THINNING + random.random_range(0..THINNING)) as u32;
-    let few = design.subset(&(0..count).map(pick).collect::<Vec<_>>());
-    let mut small = Risk { design: &few, ..risk.clone() };
-    small.scale *= design.weights.total / few.weights.total;
+    let few = sample.is_none().then(|| design.subset(&(0..count).map(pick).collect::<Vec<_>>()));
+    let mut small =
+        Risk { design: few.as_ref().unwrap_or(design), remote: sample.flatten(), ..risk.clone() };
+    small.scale *= design.weights.total / small.design.weights.total;
     // The curvature of about one more row, for the sake of rare columns that the few lack.
     for (column, l2) in small.l2.iter_mut().enumerate().skip(1) {
         *l2 += 0.05 * small.scale * moments.reach(column).powi(2);
@@ -104,43 +106,31 @@ pub fn centre_classes(rows: &mut [f64], outputs: usize, penalty: Penalty) {
 }
 
 /// Whether a direction widens some row's margin by `least`, and narrows none.
-fn separates(
-    context: &Context,
-    design: &Design,
-    direction: &[f64],
-    outputs: usize,
-    least: f64,
-) -> Result<bool> {
-    let lanes = lanes(outputs);
-    let pass = Pass { answer_size: 0, ..design.linear_pass(lanes) };
-    let ranges = design.sweep(context, pass, Gathered::default, |ranges, raw, block, shard| {
-        shard.multiply(direction, lanes, raw);
-        let mut range = (0.0f64, 0.0f64);
-        for (raw, &class) in raw.chunks_exact(lanes).zip(&design.targets[block]) {
-            let scores = if outputs == 1 { &[0.0, raw[0]] } else { &raw[..outputs] };
-            for margin in scores.iter().map(|other| scores[class as usize] - other) {
-                range = (range.0.min(margin), range.1.max(margin));
-            }
-        }
-        ranges.0.push(range);
-    })?;
-    let (low, high) =
-        ranges.0.into_iter().fold((0.0f64, 0.0f64), |a, b| (a.0.min(b.0), a.1.max(b.1)));
-    Ok(high >= least && low >= -1e-3 * high.min(1.0))
+fn separates(context: &Context, risk: &Risk, direction: &[f64], least: f64) -> Result<bool> {
+    let Moments { low, high, .. } = risk.ask(context, Question::Margins, direction)?.moments;
+    Ok(high[0] >= least && low[0] >= -1e-3 * high[0].min(1.0))
+}
+
+/// The loss alone, which can answer any question about these rows.
+pub fn plain_risk<'a>(design: &'a Design<'a>, loss: Loss) -> Risk<'a> {
+    Risk::new(design, RowLoss::Plain(loss), Penalty::default())
 }
 
 /// Minimises the weighted sum of the loss plus the penalty, from `start` if there is one.
 pub fn fit(
     context: &Context,
-    design: &Design,
+    (design, remote): (&Design, Option<&dyn Remote>),
     (loss, penalty): (Loss, Penalty),
     params: Params,
     start: Option<&[f64]>,
 ) -> Result<Classifier> {
     let outputs = loss.outputs();
     reserve(design, outputs)?;
-    let moments = design.moments(context)?;
-    let risk = Risk::new(design, RowLoss::Plain(loss), penalty.times(1.0 / design.weights.unit));
+    let risk = Risk {
+        remote,
+        ..Risk::new(design, RowLoss::Plain(loss), penalty.times(1.0 / design.weights.unit))
+    };
+    let moments = risk.ask(context, Question::Moments, &[])?.moments;
     // Coefficients from other rows can be far worse than none.
     let value = |x: &[f64]| risk.evaluate(context, x).map(|it| it.0);
     let start = match start.map(|rows| design.shifted(rows)) {
@@ -167,7 +157,7 @@ pub fn fit(
             sizes.sort_by(|a, b| b.0.total_cmp(&a.0));
             sizes.iter().take(5).filter(|it| it.0 >= 0.2 * sizes[0].0).map(|it| it.1).collect()
         };
-        if separates(context, design, &found.x, outputs, 1.0)? {
+        if separates(context, &risk, &found.x, 1.0)? {
             fitted.separating = leading(&found.x);
         } else if risk.curvature_cost(Detail::Full) <= 200.0 {
             // At a true minimum Newton's step is tiny. Towards infinity it adds one to a margin.
@@ -176,7 +166,7 @@ pub fn fit(
             fitted.loss = value * design.weights.unit;
             hessian.solve(&mut step);
             scale(&mut step, -1.0);
-            if separates(context, design, &step, outputs, 0.3)? {
+            if separates(context, &risk, &step, 0.3)? {
                 fitted.separating = leading(&step);
             }
             if let Hessian::Full { matrix, .. } = hessian {
@@ -206,7 +196,7 @@ pub fn cross_validate(
         Limits { max_iterations: count, ..params.limits }.begin(context, task)?;
         let fold = &folds[task / paths.len()];
         let (train, test) = (design.subset(fold.train), design.subset(fold.test));
-        let held = Risk::new(&test, RowLoss::Plain(loss), Penalty::default());
+        let held = plain_risk(&test, loss);
         let (mut x, mut trials) = (baseline(&train, loss), Vec::new());
         for &penalty in &paths[task % paths.len()] {
             let risk =

@@ -2,14 +2,15 @@
 
 use faer::MatRef;
 
-use super::objective::{Derivatives, Risk};
+use super::objective::Risk;
+use super::questions::{Answer, Question, class_pairs};
 use crate::data::design;
-use crate::data::design::{Moments, Pass};
+
 use crate::error::Result;
 use crate::loss::Penalty;
 use crate::math::dense::{DampedInverse, mirror};
-use crate::math::simd::sum;
-use crate::math::vector::{Aligned, add_scaled, dot, reciprocal, scale};
+
+use crate::math::vector::{add_scaled, dot, reciprocal, scale};
 use crate::optim::Limits;
 use crate::optim::coordinate::{Descent, GramQuadratic, Terms};
 use crate::optim::smooth::{Curvature, Detail, Point};
@@ -24,16 +25,6 @@ pub enum Hessian {
     Full { matrix: Vec<f64>, size: usize, outputs: usize, inverse: DampedInverse },
 }
 
-impl Derivatives {
-    /// Each row's curvature, averaged over the outputs.
-    fn mean_hessians(&mut self, n_rows: usize) -> &[f64] {
-        let (first, others) = self.hessians.split_at_mut(n_rows);
-        others.chunks_exact(n_rows).for_each(|other| add_scaled(first, 1.0, other));
-        scale(first, n_rows as f64 / (n_rows + others.len()) as f64);
-        first
-    }
-}
-
 impl Hessian {
     pub fn new(context: &Context, risk: &Risk, x: &[f64], detail: Detail) -> Result<Self> {
         match detail {
@@ -45,15 +36,7 @@ impl Hessian {
 
     fn diagonal(context: &Context, risk: &Risk, x: &[f64]) -> Result<Self> {
         let (design, width) = (risk.design, risk.design.width());
-        let pass = Pass { answer_size: 4 * width, ..design.linear_pass(risk.lanes()) };
-        let start = || (Moments::new(width), 0.0);
-        let (moments, total) =
-            design.sweep(context, pass, start, |sums, rows: &mut Derivatives, block, shard| {
-                risk.differentiate((block.clone(), shard), x, rows);
-                let hessians = rows.mean_hessians(block.len());
-                sums.1 += sum(hessians);
-                shard.add_moments(Some(hessians), &mut sums.0);
-            })?;
+        let Answer { value: total, moments, .. } = risk.ask(context, Question::Diagonal, x)?;
         // A column whose rows have no curvature left would take steps without bound.
         let usual = risk.scale * total.max(1e-9) / design.weights.total;
         let least = |j: usize| 0.1 * usual * moments.reach(j).powi(2);
@@ -66,17 +49,7 @@ impl Hessian {
     }
 
     fn block(context: &Context, risk: &Risk, x: &[f64]) -> Result<Self> {
-        let (design, width) = (risk.design, risk.design.width());
-        let start = || Aligned::zeros(width * width);
-        let mut gram = design.sweep(
-            context,
-            design.gram_pass(1),
-            start,
-            |gram, rows: &mut Derivatives, block, shard| {
-                risk.differentiate((block.clone(), shard), x, rows);
-                shard.add_gram(Some(rows.mean_hessians(block.len())), gram);
-            },
-        )?;
+        let (width, mut gram) = (risk.design.width(), risk.ask(context, Question::Block, x)?.sums);
         scale(&mut gram, risk.scale);
         risk.l2.iter().enumerate().for_each(|(j, l2)| gram[j * width + j] += l2);
         mirror(&mut gram, width);
@@ -88,38 +61,12 @@ impl Hessian {
 
     fn full(context: &Context, risk: &Risk, x: &[f64]) -> Result<Self> {
         let (design, width, outputs) = (risk.design, risk.design.width(), risk.outputs());
-        let (columns, count) = (1 + design.n_features(), (outputs * (outputs - 1) / 2).max(1));
+        let columns = 1 + design.n_features();
         let size = columns * outputs;
         reserve_memory(32.0 * (size as f64).powi(2), || {
             format!("Newton's method on {size} coefficients")
         })?;
-        // The softmax's Hessian is a sum over pairs of classes, pₖ pₗ (eₖ - eₗ)(eₖ - eₗ)ᵀ. In that form
-        // no rounding makes it indefinite.
-        let pairs = || (0..outputs).flat_map(|k| (0..k).map(move |l| (k, l)));
-        let start = || Aligned::zeros(count * width * width);
-        let grams = design.sweep(
-            context,
-            design.gram_pass(count),
-            start,
-            |grams, rows: &mut Derivatives, block, shard| {
-                risk.differentiate((block.clone(), shard), x, rows);
-                if outputs == 1 {
-                    return shard.add_gram(Some(&rows.hessians), grams);
-                }
-                let (n, chances, weights) =
-                    (block.len(), &mut rows.plain_gradients, &mut rows.hessians);
-                for (at, &class) in design.targets[block.clone()].iter().enumerate() {
-                    chances[class as usize * n + at] += 1.0;
-                }
-                for ((k, l), gram) in pairs().zip(grams.chunks_exact_mut(width * width)) {
-                    for (at, row) in block.clone().enumerate() {
-                        weights[at] =
-                            chances[k * n + at] * chances[l * n + at] * design.weights.get(row);
-                    }
-                    shard.add_gram(Some(weights), gram);
-                }
-            },
-        )?;
+        let grams = risk.ask(context, Question::Full, x)?.sums;
         let mut matrix = vec![0.0; size * size];
         let mut add = |gram: &[f64], (k, l): (usize, usize), sign: f64| {
             for i in 0..columns {
@@ -132,7 +79,7 @@ impl Hessian {
         if outputs == 1 {
             add(&grams, (0, 0), 1.0);
         }
-        for ((k, l), gram) in pairs().zip(grams.chunks_exact(width * width)) {
+        for ((k, l), gram) in class_pairs(outputs).zip(grams.chunks_exact(width * width)) {
             for (block, sign) in [((k, k), 1.0), ((l, l), 1.0), ((k, l), -1.0), ((l, k), -1.0)] {
                 add(gram, block, sign);
             }

@@ -2,14 +2,15 @@
 
 mod centred;
 pub mod classify;
-mod curvature;
+pub mod curvature;
 mod geometry;
 pub mod kinked;
 pub mod lasso;
 pub mod least_squares;
 mod model;
-mod objective;
+pub mod objective;
 pub mod perceptron;
+pub mod questions;
 mod scatter;
 pub mod stochastic;
 pub mod svm;

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use super::curvature::Hessian;
+use super::questions::{Answer, Question, Remote};
 use crate::data::design::{Design, Shard, lanes};
 use crate::error::Result;
 use crate::loss::{Loss, Penalty};
 use crate::math::outputs::separate;
 use crate::math::simd::sum;
 use crate::math::vector;
-use crate::math::vector::{Aligned, add_scaled, dot};
+use crate::math::vector::{add_scaled, dot};
 use crate::optim::interior::Kinks;
 use crate::optim::smooth::{Detail, Objective};
 use crate::runtime::Context;
@@ -41,9 +42,23 @@ pub struct Derivatives {
     normalisers: Vec<f64>,
 }
 
+impl Derivatives {
+    /// Each row's curvature, averaged over the outputs.
+    pub fn mean_hessians(&mut self, n_rows: usize) -> &[f64] {
+        let (first, others) = self.hessians.split_at_mut(n_rows);
+        others.chunks_exact(n_rows).for_each(|other| add_scaled(first, 1.0, other));
+        if !others.is_empty() {
+            vector::scale(first, n_rows as f64 / (n_rows + others.len()) as f64);
+        }
+        first
+    }
+}
+
 #[derive(Clone)]
 pub struct Risk<'a> {
     pub design: &'a Design<'a>,
+    /// The rows, if the design only outlines them.
+    pub remote: Option<&'a dyn Remote>,
     pub loss: RowLoss<'a>,
     /// The weight of β² / 2 for each column.
     pub l2: Vec<f64>,
@@ -60,8 +75,14 @@ impl<'a> Risk<'a> {
             weights[lanes..(1 + design.n_features()) * lanes].fill(weight);
             weights
         };
-        let mut risk =
-            Self { design, loss, l2: on_features(penalty.l2, 1), l1: Vec::new(), scale: 1.0 };
+        let mut risk = Self {
+            design,
+            remote: None,
+            loss,
+            l2: on_features(penalty.l2, 1),
+            l1: Vec::new(),
+            scale: 1.0,
+        };
         if penalty.l1 > 0.0 {
             risk.l1 = on_features(penalty.l1, risk.lanes());
         }
@@ -136,14 +157,8 @@ impl Objective for Risk<'_> {
     type Curvature = Hessian;
 
     fn evaluate(&self, context: &Context, x: &[f64]) -> Result<(f64, Vec<f64>)> {
-        let (lanes, start) = (self.lanes(), || (0.0, Aligned::zeros(x.len())));
-        let mut pass = self.design.linear_pass(lanes);
-        pass.row_cost += 3.0 * self.outputs() as f64;
-        let (loss, sums) =
-            self.design.sweep(context, pass, start, |sums, rows, block, shard| {
-                sums.0 += self.differentiate((block, shard), x, rows);
-                shard.accumulate(&rows.gradients, lanes, &mut sums.1);
-            })?;
+        let Answer { value: loss, sums, .. } = self.ask(context, Question::Gradient, x)?;
+        let lanes = self.lanes();
         let mut pulls = x.to_vec();
         match lanes {
             1 => pulls.iter_mut().zip(&self.l2).for_each(|(pull, l2)| *pull *= l2),
@@ -174,7 +189,7 @@ impl Objective for Risk<'_> {
         if size > 5_000 {
             return f64::INFINITY;
         }
-        let (n_rows, size) = (design.n_rows as f64, size as f64);
+        let (n_rows, size) = (design.weights.n_rows as f64, size as f64);
         let evaluation =
             n_rows * (design.linear_pass(self.lanes()).row_cost + 3.0 * outputs as f64);
         let factoring = size * size * (5.0 + 0.01 * size);

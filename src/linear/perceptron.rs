@@ -10,6 +10,7 @@ use super::geometry::{Geometry, Weights};
 use super::model::best_class;
 use super::stochastic::Standards;
 use crate::data::design::{Design, Pass, Shard, in_lanes, lanes};
+use crate::data::stream::Stream;
 use crate::data::table::Rows;
 use crate::error::Result;
 use crate::math::vector::{add_scaled, reciprocal};
@@ -61,6 +62,8 @@ fn shuffled(n_rows: usize, random: &mut random::Generator) -> Vec<u32> {
 
 struct Learner<'a> {
     design: &'a Design<'a>,
+    /// Further rows, which each epoch learns from first.
+    stream: Option<&'a dyn Stream>,
     params: &'a Params,
     geometry: Geometry,
     overlaps: Vec<f64>,
@@ -70,6 +73,12 @@ struct Learner<'a> {
     steps: f64,
     /// Names this call's random streams.
     position: u64,
+}
+
+struct Row {
+    overlap: f64,
+    class: usize,
+    weight: f64,
 }
 
 /// What an epoch offers the pocket.
@@ -82,15 +91,19 @@ struct Offer {
 
 impl Learner<'_> {
     /// Learns from one row, and says whether it was a mistake.
-    fn learn(&mut self, shard: &dyn Shard, at: usize, row: usize, scores: &mut [f64]) -> bool {
-        let (overlap, class) = (self.overlaps[row], self.design.targets[row] as usize);
+    fn learn(
+        &mut self,
+        (shard, at): (&dyn Shard, usize),
+        Row { overlap, class, weight }: Row,
+        scores: &mut [f64],
+    ) -> bool {
         for (score, weights) in scores.iter_mut().zip(&self.weights) {
             *score = weights.score(shard, at, overlap, &self.geometry);
         }
         let steps = self.steps;
         self.steps += 1.0;
         let mut update = |k: usize, sign: f64| {
-            let step = sign * self.params.rate * self.design.weights.get(row);
+            let step = sign * self.params.rate * weight;
             self.weights[k].add(shard, at, overlap, &self.geometry, step);
             if self.params.has_pocket {
                 self.timed[k].add(shard, at, overlap, &self.geometry, step * steps);
@@ -109,8 +122,14 @@ impl Learner<'_> {
         own <= scores[rival]
     }
 
-    fn epoch(&mut self, context: &Context, epoch: usize) -> Result<Offer> {
-        let (design, path) = (self.design, [epoch as u64, self.position]);
+    /// Learns from each row once, and returns the weight of the mistakes.
+    fn visit(
+        &mut self,
+        context: &Context,
+        (design, overlaps): (&Design, &[f64]),
+        path: [u64; 2],
+    ) -> Result<f64> {
+        let unit = design.weights.unit / self.design.weights.unit;
         let order =
             self.params.seed.map(|seed| shuffled(design.n_rows, &mut random::stream(seed, &path)));
         let positions = order.as_deref().map_or(Rows::Range(0..design.n_rows), Rows::Listed);
@@ -120,18 +139,49 @@ impl Learner<'_> {
         let all = (&Rows::Listed(&rows), 0..design.n_rows);
         design.matrix.visit(context, all, design.matrix.block_rows(), |block, shard| {
             for (at, row) in block.map(|it| positions.get(it)).enumerate() {
-                if self.learn(shard, at, row, &mut scores) {
-                    wrong += design.weights.get(row);
+                let (class, weight) =
+                    (design.targets[row] as usize, unit * design.weights.get(row));
+                if self.learn(
+                    (shard, at),
+                    Row { overlap: overlaps[row], class, weight },
+                    &mut scores,
+                ) {
+                    wrong += weight;
                 }
             }
             Ok(())
         })?;
+        Ok(wrong)
+    }
+
+    fn epoch(&mut self, context: &Context, epoch: usize) -> Result<Offer> {
+        let (design, mut wrong, mut total) = (self.design, 0.0, self.design.weights.total);
+        if let Some(stream) = self.stream {
+            stream.visit(&mut |samples, _| {
+                let batch = Design::shifted_by(
+                    samples,
+                    design.matrix.shift.clone(),
+                    design.has_intercept(),
+                );
+                let overlaps = self.geometry.overlaps(context, &batch)?;
+                if !overlaps.iter().all(|it| it.is_finite()) {
+                    batch.moments(context)?;
+                }
+                total += batch.weights.total / design.weights.unit;
+                wrong +=
+                    self.visit(context, (&batch, &overlaps), [epoch as u64, self.steps as u64])?;
+                Ok(())
+            })?;
+        }
+        let overlaps = std::mem::take(&mut self.overlaps);
+        wrong += self.visit(context, (design, &overlaps), [epoch as u64, self.position])?;
+        self.overlaps = overlaps;
         let flatten = |weights: &[Weights]| -> Vec<f64> {
             weights.iter().flat_map(|it| self.geometry.coefficients(it)).collect()
         };
         let (last, mut mean) = (flatten(&self.weights), flatten(&self.weights));
         add_scaled(&mut mean, -1.0 / self.steps, &flatten(&self.timed));
-        Ok(Offer { last, mean, mistakes: wrong / design.weights.total })
+        Ok(Offer { last, mean, mistakes: wrong / total })
     }
 }
 
@@ -139,6 +189,8 @@ impl Learner<'_> {
 struct Pocket<'a> {
     /// The rows that it is judged on, and whether they are held out from training.
     judge: (&'a Design<'a>, bool),
+    /// Whether those are all the training rows.
+    sees_all: bool,
     params: &'a Params,
     best: Vec<f64>,
     errors: f64,
@@ -170,14 +222,16 @@ impl Pocket<'_> {
         let is_close = !is_held && self.errors < 0.005 + 10.0 / design.n_rows as f64;
         let further = if is_close && !is_last { 1_000_000 / design.n_rows } else { 0 };
         let is_idle = self.params.patience.is_some_and(|patience| self.idle >= patience + further);
-        Ok(is_perfect || is_idle || (self.errors == 0.0 && !is_held))
+        Ok(is_perfect || is_idle || (self.errors == 0.0 && self.sees_all))
     }
 }
 
-/// The pocket is judged on `held` rows if there are any, and otherwise on the training rows.
+/// The pocket is judged on `held` rows if there are any, and otherwise on `design`, which also
+/// sets the standards. With a `stream`, it must be a fair sample of all the training rows.
 pub fn fit(
     context: &Context,
     (design, held): (&Design, Option<&Design>),
+    stream: Option<&dyn Stream>,
     params: &Params,
     (start, standards): (Option<&[f64]>, &mut Standards),
 ) -> Result<(Vec<f64>, Outcome)> {
@@ -194,6 +248,7 @@ pub fn fit(
         |k: usize| start.map_or(vec![0.0; width], |rows| design.shifted(&rows[k * size..][..size]));
     let mut learner = Learner {
         design,
+        stream,
         params,
         overlaps: geometry.overlaps(context, design)?,
         weights: (0..outputs).map(|k| geometry.weights(first(k))).collect(),
@@ -203,7 +258,9 @@ pub fn fit(
         position: standards.stream_position(design),
     };
     let judge = (held.unwrap_or(design), held.is_some());
-    let mut pocket = Pocket { judge, params, best: Vec::new(), errors: f64::INFINITY, idle: 0 };
+    let sees_all = held.is_none() && stream.is_none();
+    let mut pocket =
+        Pocket { judge, sees_all, params, best: Vec::new(), errors: f64::INFINITY, idle: 0 };
     let (mut offer, mut outcome) =
         (Some(learner.epoch(context, 0)?), Outcome::new(0, Stop::OutOfIterations));
     while let Some(judged) = offer.take() {
@@ -211,7 +268,6 @@ pub fn fit(
         outcome.iterations += 1;
         let (epoch, mut is_over) = (outcome.iterations, false);
         let (is_last, mut judged) = (epoch == limits.max_iterations, Some(judged));
-        // The next epoch runs while this one is judged, and is thrown away if it was not needed.
         let mut learn = || {
             offer = (!is_last).then(|| learner.epoch(context, epoch)).transpose()?;
             Ok(())
@@ -221,8 +277,13 @@ pub fn fit(
                 judged.take().map_or(Ok(false), |it| pocket.consider(context, it, is_last))?;
             Ok(())
         };
-        let tasks: [&mut (dyn FnMut() -> Result<()> + Send); 2] = [&mut learn, &mut judge];
-        context.map(tasks, design.n_rows * design.matrix.row_size(), |task| task())?;
+        if stream.is_none() {
+            // The next epoch runs while this one is judged, and is thrown away if it was not needed.
+            let tasks: [&mut (dyn FnMut() -> Result<()> + Send); 2] = [&mut learn, &mut judge];
+            context.map(tasks, design.n_rows * design.matrix.row_size(), |task| task())?;
+        } else if judge().map(|()| !is_over)? {
+            learn()?;
+        }
         if is_over {
             (offer, outcome.stop) = (None, Stop::Converged);
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::design::{Design, lanes};
+use crate::data::design::{Design, Origin, lanes};
 use crate::data::shard::Merge;
 use crate::error::Result;
 use crate::math::dense::mirror;
@@ -141,11 +141,11 @@ impl Scatter {
 
 /// The intercept that puts the fit through the means of the shifted design.
 pub fn intercept(
-    design: &Design,
+    origin: Origin,
     target: usize,
     (means, target_mean): (&[f64], f64),
     coefficients: &[f64],
 ) -> f64 {
-    (design.target_shift[target] - dot(&design.matrix.shift, coefficients))
+    (origin.targets[target] - dot(origin.columns, coefficients))
         + (target_mean - dot(means, coefficients))
 }

@@ -9,10 +9,13 @@ pub use link::Link;
 use link::log_sum_exp;
 pub use penalty::Penalty;
 
+use crate::data::peers::Peers;
 use crate::data::samples::Weights;
+use crate::error::Result;
 use crate::math::elementary::{exp, ln, ln_1p, sigmoid};
-use crate::math::quantile::{Weighted, weighted_quantile};
+use crate::math::quantile::Weighted;
 use crate::math::simd::{nearest_integer, vectorized};
+use crate::runtime::Context;
 
 /// With `y` the target, `f` the raw prediction and `r = y - f`:
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -182,50 +185,72 @@ impl Loss {
 
     /// The constant raw prediction with the least loss. For soft L1 and Cauchy it is the median.
     pub fn baseline(self, targets: &[f64], weights: &Weights) -> Vec<f64> {
+        self.baseline_among(Peers::ALONE, targets, weights).expect("only peers can fail")
+    }
+
+    /// The same for the rows of all peers, each of which must have one.
+    pub fn baseline_among(
+        self,
+        peers: Peers,
+        targets: &[f64],
+        weights: &Weights,
+    ) -> Result<Vec<f64>> {
+        let mean_from = |origin: f64| -> Result<f64> {
+            Ok(origin + peers.sum([weights.mean(targets.iter().map(|y| y - origin))])?[0])
+        };
         // Centring first keeps the mean of a constant, or of values far from zero, exact.
-        let mean = || targets[0] + weights.mean(targets.iter().map(|y| y - targets[0]));
-        let log_shares = |classes: usize| {
+        let mean = || mean_from(peers.gather(&targets[..1])?[0]);
+        let log_shares = |classes: usize| -> Result<Vec<f64>> {
             let mut sums = vec![0.0; classes];
             targets.iter().enumerate().for_each(|(row, &y)| sums[y as usize] += weights.get(row));
-            sums.into_iter().map(|sum| ln(sum / weights.total)).collect::<Vec<_>>()
+            Ok(peers.sum(sums)?.into_iter().map(|sum| ln(sum / weights.total)).collect())
         };
         match self {
-            Self::Squared => vec![mean()],
-            Self::SquaredHinge => vec![2.0 * mean() - 1.0],
-            Self::Poisson | Self::Gamma => vec![ln(weights.mean(targets.iter().copied()))],
-            Self::Logistic => {
-                let shares = log_shares(2);
-                vec![shares[1] - shares[0]]
-            }
+            Self::Squared => Ok(vec![mean()?]),
+            Self::SquaredHinge => Ok(vec![2.0 * mean()? - 1.0]),
+            Self::Poisson | Self::Gamma => Ok(vec![ln(mean_from(0.0)?)]),
+            Self::Logistic => log_shares(2).map(|shares| vec![shares[1] - shares[0]]),
             Self::Softmax { classes } => log_shares(classes),
-            _ => vec![self.best_shift(&mut weights.attach(targets.iter().copied()))],
+            _ => self.best_shifts(
+                &Context::new(1),
+                peers,
+                &mut [weights.attach(targets.iter().copied())],
+            ),
         }
     }
 
-    /// Whether a Newton step says nothing of how far to move, so that [`Self::best_shift`] must.
+    /// Whether a Newton step says nothing of how far to move, so that [`Self::best_shifts`] must.
     pub fn needs_residuals(self) -> bool {
         matches!(self, Self::Absolute | Self::Huber { .. } | Self::Quantile { .. })
     }
 
-    /// The constant to add to the predictions of rows with these residuals.
-    pub fn best_shift(self, residuals: &mut [Weighted]) -> f64 {
+    /// For each group of residuals, the constant to add to the predictions of its rows.
+    pub fn best_shifts(
+        self,
+        context: &Context,
+        peers: Peers,
+        groups: &mut [Vec<Weighted>],
+    ) -> Result<Vec<f64>> {
         let level = if let Self::Quantile { level } = self { level } else { 0.5 };
-        let centre = weighted_quantile(residuals, level);
-        match self {
-            // One step from the median (Friedman 2001, "Greedy function approximation", 4.4),
-            // summed in fixed point so that the order of rows does not matter.
-            Self::Huber { delta } if delta > 0.0 && !residuals.is_empty() => {
-                const ONE: f64 = (1u64 << 50) as f64;
-                let (mut sum, mut total) = (0i128, 0u64);
-                for &(residual, weight) in residuals.iter() {
-                    let clipped = ((residual - centre) / delta).clamp(-1.0, 1.0);
-                    sum += i128::from(nearest_integer(clipped * ONE)) * i128::from(weight);
-                    total += weight;
-                }
-                centre + delta * (sum as f64 / total as f64 / ONE)
+        let centres = peers.quantiles(context, groups, level)?;
+        let Self::Huber { delta: delta @ f64::MIN_POSITIVE.. } = self else { return Ok(centres) };
+        // One step from the median (Friedman 2001, "Greedy function approximation", 4.4), summed in
+        // fixed point so that the order of rows does not matter.
+        const ONE: f64 = (1u64 << 50) as f64;
+        let cost = groups.iter().map(Vec::len).sum();
+        let sums = context.map(groups.iter().zip(&centres), cost, |(residuals, centre)| {
+            let (mut sum, mut total) = (0i128, 0u64);
+            for &(residual, weight) in residuals {
+                let clipped = ((residual - centre) / delta).clamp(-1.0, 1.0);
+                sum += i128::from(nearest_integer(clipped * ONE)) * i128::from(weight);
+                total += weight;
             }
-            _ => centre,
-        }
+            Ok([sum as f64, total as f64])
+        })?;
+        let sums = peers.sum(sums.into_flattened())?;
+        let step =
+            |(centre, sums): (f64, &[f64])| centre + delta * (sums[0] / sums[1].max(1.0) / ONE);
+        Ok(centres.into_iter().zip(sums.chunks_exact(2)).map(step).collect())
     }
 
     /// Turns the Newton step for a group of rows into one that cannot overshoot wildly.

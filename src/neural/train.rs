@@ -10,6 +10,7 @@ use super::pass::{Batch, Dropout, Lesson, STRETCH, Targets, assess, stride};
 use super::whole;
 use crate::data::design::is_sparse;
 use crate::data::samples::Samples;
+use crate::data::stream::Stream;
 use crate::data::table::{Rows, Table, Values};
 use crate::error::{Error, Result, ensure};
 use crate::loss::Loss;
@@ -67,12 +68,26 @@ pub struct History {
     pub outcome: Outcome,
 }
 
+/// How rows become a lesson.
+#[derive(Clone)]
+struct Reading {
+    loss: Loss,
+    scalings: [Scaling; 2],
+    /// The caller's weight that one stands for in it.
+    mean_weight: f64,
+}
+
+impl Reading {
+    fn mean_weight(samples: &Samples) -> f64 {
+        samples.weights.total * samples.weights.unit / samples.count() as f64
+    }
+}
+
 impl Lesson {
     fn new(
         context: &Context,
         samples: &Samples,
-        loss: Loss,
-        [inputs, outputs]: &[Scaling; 2],
+        Reading { loss, scalings: [inputs, outputs], mean_weight }: &Reading,
     ) -> Result<Self> {
         let mut targets = samples.targets.to_vec();
         let scales = outputs.centres.iter().zip(&outputs.factors).cycle();
@@ -81,11 +96,11 @@ impl Lesson {
             .zip(scales)
             .for_each(|(it, (centre, factor))| *it = (*it - centre) * factor);
         let weights = (0..samples.count())
-            .map(|row| samples.weights.get(row) / (samples.weights.total / samples.count() as f64))
+            .map(|row| samples.weights.get(row) * samples.weights.unit / mean_weight)
             .collect();
         Ok(Self {
             inputs: inputs.read(context, samples.table, &samples.rows)?,
-            targets: Targets::Given(loss, targets),
+            targets: Targets::Given(*loss, targets),
             weights,
         })
     }
@@ -168,6 +183,7 @@ fn descend(
     context: &Context,
     learner: &mut Learner,
     (lesson, held): (&Lesson, Option<&Lesson>),
+    (stream, reading): (Option<&dyn Stream>, &Reading),
     (params, rule): (&Params, Rule),
     history: &mut History,
 ) -> Result<()> {
@@ -182,7 +198,19 @@ fn descend(
             let seen = learner.steps as f64 * params.batch_size.min(lesson.weights.len()) as f64;
             rate = params.rate / (seen + 1.0).powf(power);
         }
+        let (mut streamed_loss, mut n_streamed) = (0.0, 0.0);
+        if let Some(stream) = stream {
+            stream.visit(&mut |samples, _| {
+                let (batch, n_rows) =
+                    (Lesson::new(context, samples, reading)?, samples.count() as f64);
+                let mut descent = Descent::new(&learner.network, &batch, params, rule);
+                streamed_loss += n_rows * descent.epoch(context, learner, rate)?;
+                n_streamed += n_rows;
+                Ok(())
+            })?;
+        }
         let mut loss = descent.epoch(context, learner, rate)?;
+        loss += (streamed_loss - n_streamed * loss) / (n_streamed + lesson.weights.len() as f64);
         history.losses.push(loss);
         history.outcome.iterations += 1;
         idle += 1;
@@ -216,10 +244,12 @@ fn descend(
 }
 
 /// Trains a new network, or goes on from an `earlier` one. With `held` rows it keeps the weights
-/// that score best on them.
+/// that score best on them. With a `stream` of further rows, `samples` must be a fair sample of all:
+/// they set the standards, and end each epoch, so that the order of the stream leaves no bias.
 pub fn train(
     context: &Context,
     (samples, held): (&Samples, Option<&Samples>),
+    stream: Option<&dyn Stream>,
     params: &Params,
     earlier: Option<&Mlp>,
 ) -> Result<(Mlp, History)> {
@@ -278,11 +308,11 @@ pub fn train(
             .absorb_surveys(survey(context, &targets, &vec![0; n_targets])?, samples.weights.unit);
     }
     // The lesson's weights have a mean of one, and the penalty stands against the caller's.
-    let mean_weight = samples.weights.total * samples.weights.unit / n_rows as f64;
+    let mean_weight = Reading::mean_weight(samples);
     let params = &Params { alpha: (params.alpha / mean_weight).min(1e12), ..params.clone() };
-    let scalings = standards.each_ref().map(Standards::scaling);
-    let (lesson, mut history) =
-        (Lesson::new(context, samples, loss, &scalings)?, History::default());
+    let reading =
+        Reading { loss, scalings: standards.each_ref().map(Standards::scaling), mean_weight };
+    let (lesson, mut history) = (Lesson::new(context, samples, &reading)?, History::default());
     if params.pretrains && earlier.is_none() {
         history.pretraining = pretrain(context, &mut learner.network, &lesson, params)?;
     }
@@ -296,8 +326,17 @@ pub fn train(
             if earlier.is_some_and(|it| it.has_adam_moments != is_adam) {
                 learner = Learner { mask: learner.mask, ..Learner::new(learner.network) };
             }
-            let held = held.map(|it| Lesson::new(context, it, loss, &scalings)).transpose()?;
-            descend(context, &mut learner, (&lesson, held.as_ref()), (params, rule), &mut history)?;
+            let own_scale =
+                |rows| Reading { mean_weight: Reading::mean_weight(rows), ..reading.clone() };
+            let held = held.map(|it| Lesson::new(context, it, &own_scale(it))).transpose()?;
+            descend(
+                context,
+                &mut learner,
+                (&lesson, held.as_ref()),
+                (stream, &reading),
+                (params, rule),
+                &mut history,
+            )?;
         }
     }
     let shown = n_rows as u64 * history.outcome.iterations as u64;

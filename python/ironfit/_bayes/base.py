@@ -9,8 +9,17 @@ from sklearn.utils import Tags
 from .. import _core
 from .. import _params as check
 from .._base import Classifier, Estimator, Fitted
-from .._input import ClassedRows, Schema, Source, Table, open_source, read_floats, stream_classes
-from .._input.fields import Blank, Category, Field, learn_field
+from .._input import (
+    ClassedRows,
+    Samples,
+    Schema,
+    Source,
+    Table,
+    open_source,
+    read_floats,
+    stream_classes,
+)
+from .._input.fields import Blank
 from .._input.samples import WeightlessError
 from .._types import Array, Floats
 from .estimates import Smoothing, build_model
@@ -91,39 +100,6 @@ class Naive(Classifier, Estimator[_core.BayesModel]):
         reading[:2, kinds == Kind.NORMAL] = np.nan
         return kinds, reading
 
-    def _extended(self, schema: Schema, source: Source) -> Schema:
-        """With the levels, and the types of blank columns, that these rows are the first to
-        show."""
-        open_fields = {
-            at: it for at, it in schema.special().items() if isinstance(it, Category | Blank)
-        }
-        if not open_fields:
-            return schema
-        fields, natives, positions = (
-            list(schema.fields),
-            list(source.columns()),
-            schema.positions(source, self),
-        )
-        listed = (
-            [True] * len(fields) if self._numeric_kind == Kind.LEVEL else self._categorical(source)
-        )
-        listed = set() if isinstance(listed, str) else schema._categorical(listed)
-        for at, field in open_fields.items():
-            column = source.read(natives[positions[at]])
-            is_listed = (
-                isinstance(field, Category) or at in listed or getattr(column, "declared", False)
-            )
-            found: Field = learn_field(
-                column.as_labels() if is_listed else column, schema.name(at), is_listed
-            )
-            if isinstance(field, Blank):
-                fields[at] = found
-            elif isinstance(field, Category) and isinstance(found, Category):
-                # It refuses values of another kind.
-                field.encode(column, None)
-                fields[at] = Category(sorted({*field.levels, *found.levels}))
-        return Schema(schema.names, fields)
-
     def _learn(
         self,
         X: Any,
@@ -133,38 +109,43 @@ class Naive(Classifier, Estimator[_core.BayesModel]):
         known: Array | None,
         earlier: Fitted[Any] | None,
     ) -> Self:
-        source, before = self._open(X), None
+        source = self._open(X)
         if earlier:
-            schema = self._extended(earlier.schema, source)
+            schema = earlier.schema.extended(source, self._categorical(source), self)
             table = schema.encode(source, self)
         else:
             schema, table = Schema.learn(source, self._categorical(source))
-        smoothing, (kinds, reading) = self._smoothing(len(schema.fields)), self._reading(schema)
-        if earlier:
-            before = Statistics(**earlier.extras["statistics"]).moved(
-                earlier.schema, schema, kinds, reading
-            )
         try:
             rows = ClassedRows(table, source.shape[0], y, sample_weight, by_class, known)
         except WeightlessError:
             if earlier:
                 return self
             raise
-        found = Statistics.gather(
-            rows.samples,
-            kinds,
-            before.reading if before else reading,
-            len(rows.classes),
-            check.jobs(self.n_jobs),
-        )
-        found = before.plus(found) if before else found
+        before = (earlier.schema, Statistics(**earlier.extras["statistics"])) if earlier else None
+        found = self._gather(schema, rows.samples, len(rows.classes), before)
+        self._keep(schema, rows.classes, found)
+        return self
+
+    def _gather(
+        self,
+        schema: Schema,
+        samples: Samples,
+        n_classes: int,
+        earlier: tuple[Schema, Statistics] | None,
+    ) -> Statistics:
+        """The statistics of these rows and of any earlier ones."""
+        (kinds, reading), n_jobs = self._reading(schema), check.jobs(self.n_jobs)
+        if earlier is None:
+            return Statistics.gather(samples, kinds, reading, n_classes, n_jobs)
+        before = earlier[1].moved(earlier[0], schema, kinds, reading)
+        return before.plus(Statistics.gather(samples, kinds, before.reading, n_classes, n_jobs))
+
+    def _keep(self, schema: Schema, classes: Array, found: Statistics) -> None:
+        smoothing = self._smoothing(len(schema.fields))
         self._check(found, schema)
         log_priors = self._log_priors(found.classes)
         extras = {"statistics": vars(found), "log_priors": log_priors, "smoothing": list(smoothing)}
-        self._state = Fitted(
-            schema, build_model(found, smoothing, log_priors), rows.classes, extras
-        )
-        return self
+        self._state = Fitted(schema, build_model(found, smoothing, log_priors), classes, extras)
 
     def _check(self, found: Statistics, schema: Schema) -> None:
         for at in np.flatnonzero((found.kinds == Kind.COUNT) & (found.lows < 0))[:1].tolist():

@@ -1,5 +1,6 @@
 """What naive Bayes keeps of its rows: sums, to which those of more rows are simply added."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Self
@@ -22,6 +23,10 @@ class Kind(IntEnum):
     #: Two that only a model has: a column with just two values, and one that tells nothing.
     PAIR = 4
     NOTHING = 5
+
+
+#: The sums, and the axis of each that is for the classes.
+_CLASS_AXES = {"classes": 0, "sums": 0, "squares": 0, "absent": 0, "counts": 1}
 
 
 @dataclass(frozen=True)
@@ -76,17 +81,52 @@ class Statistics:
         )
 
     def plus(self, later: Self) -> Self:
-        """`later` must have been gathered with this one's reading."""
-        sums = {
-            name: getattr(self, name) + getattr(later, name)
-            for name in ("classes", "sums", "squares", "absent", "counts")
-        }
+        """`later` must have the same classes and schema."""
+        later = later._counted_as(self.reading)
+        sums = {name: getattr(self, name) + getattr(later, name) for name in _CLASS_AXES}
         return replace(
             later,
             **sums,
             lows=np.minimum(self.lows, later.lows),
             highs=np.maximum(self.highs, later.highs),
         )
+
+    def _counted_as(self, reading: Floats) -> Self:
+        """With the origins and scales of another reading, where that has any."""
+        if np.array_equal(reading, self.reading, equal_nan=True):
+            return self
+        reading = np.where(np.isnan(reading), self.reading, reading)
+        # A value read as v is now read as `ratio * v + offset`.
+        ratio = np.nan_to_num(reading[1] / self.reading[1], nan=1)
+        offset = np.nan_to_num((self.reading[0] - reading[0]) * reading[1])
+        if (ratio == 1).all() and not offset.any():
+            return replace(self, reading=reading)
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = ratio * self.sums + offset * self.present
+            squares = ratio * ratio * self.squares + offset * (ratio * self.sums + sums)
+        return replace(self, reading=reading, sums=sums, squares=squares)
+
+    def _by_class(self, change: Callable[[Floats], Floats]) -> Self:
+        """Changes each array of sums, with its classes on the first axis."""
+        changed = {}
+        for name, axis in _CLASS_AXES.items():
+            values = getattr(self, name)
+            if values.shape != (1, 1) or values.any() or name in ("sums", "counts"):
+                changed[name] = change(values.swapaxes(0, axis)).swapaxes(0, axis)
+        return replace(self, **changed)
+
+    def among(self, places: Array, n_classes: int) -> Self:
+        """With its classes at these places among more."""
+
+        def spread(values: Floats) -> Floats:
+            wider = np.zeros((n_classes, *values.shape[1:]))
+            wider[places] = values
+            return wider
+
+        return self if n_classes == len(places) else self._by_class(spread)
+
+    def weighted(self, by_class: Floats) -> Self:
+        return self._by_class(lambda values: (values.T * by_class).T)
 
     @property
     def present(self) -> Floats:
@@ -118,8 +158,7 @@ class Statistics:
             before, after = old.fields[column], new.fields[column]
             parts.append(np.zeros((after.n_levels, len(self.classes))))
             if isinstance(before, Category) and isinstance(after, Category) and before.levels:
-                places = {level: at for at, level in enumerate(after.levels)}
-                parts[-1][[places[it] for it in before.levels]] = earlier[column]
+                parts[-1][after.places_of(before)] = earlier[column]
         reading = reading.copy()
         reading[:2] = np.where(kinds == self.kinds, self.reading[:2], reading[:2])
         return replace(self, kinds=kinds, reading=reading, counts=np.concatenate(parts))

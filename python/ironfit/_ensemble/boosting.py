@@ -216,8 +216,7 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         source = open_source(X)
         schema, table = self._read_training(source)
         training = self._samples(table, source.shape[0], y, sample_weight, "")
-        if self._loss_name() == "poisson" and not training.targets.any():
-            raise ValueError("loss='poisson' needs at least one positive value in y.")
+        self._check_variety(bool(training.targets.any()))
         validation = None
         if held := self._open_validation(X_val, y_val, sample_weight_val):
             table = schema.encode(held, self)
@@ -230,10 +229,7 @@ class GradientBoostingRegressor(RegressorMixin, Booster):
         samples = weighted_samples(
             table, targets, read_weights(weights, n_rows, f"sample_weight{suffix}")
         )
-        loss, least = self._loss_name(), samples.targets.min()
-        if (loss == "poisson" and least < 0) or (loss == "gamma" and least <= 0):
-            need = "non-negative" if loss == "poisson" else "positive"
-            raise ValueError(f"loss={loss!r} needs {need} values, but y{suffix} contains {least}.")
+        self._check_targets(samples.targets, f"y{suffix}")
         return samples
 
     def predict(self, X: Any) -> Floats:

@@ -37,6 +37,22 @@ class Booster(TableEstimator[_core.BoostedModel]):
             raise ValueError("Validation needs both X_val and y_val.")
         return open_source(X_val, "X_val")
 
+    def _validation_share(self, n_rows: int) -> float | None:
+        share = self.validation_fraction
+        if check.is_integer(share):
+            return check.integer("validation_fraction", share, 1, n_rows - 1) / n_rows
+        return None if share is None else check.real("validation_fraction", share, "(0, 1)")
+
+    def _check_targets(self, targets: Floats, argument: str = "y") -> None:
+        loss, least = self._loss_name(), targets.min()
+        if (loss == "poisson" and least < 0) or (loss == "gamma" and least <= 0):
+            need = "non-negative" if loss == "poisson" else "positive"
+            raise ValueError(f"loss={loss!r} needs {need} values, but {argument} contains {least}.")
+
+    def _check_variety(self, has_nonzero_target: bool) -> None:
+        if self._loss_name() == "poisson" and not has_nonzero_target:
+            raise ValueError("loss='poisson' needs at least one positive value in y.")
+
     def _boost(
         self,
         schema: Schema,
@@ -50,11 +66,7 @@ class Booster(TableEstimator[_core.BoostedModel]):
         )
         earlier = self._earlier()
         self._check_growth(settings.n_estimators, self.n_estimators_ if earlier else 0)
-        share = self.validation_fraction
-        if check.is_integer(share):
-            share = check.integer("validation_fraction", share, 1, n_rows - 1) / n_rows
-        elif share is not None:
-            share = check.real("validation_fraction", share, "(0, 1)")
+        share = self._validation_share(n_rows)
         if settings.n_iter_no_change and validation is None and share is not None:
             if earlier and not len(self.validation_loss_):
                 raise ValueError(

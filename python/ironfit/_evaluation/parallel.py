@@ -1,4 +1,5 @@
-"""Runs the fits of an evaluation: ours on threads, and other libraries' through joblib."""
+"""Runs the fits of an evaluation: ours on threads, and other libraries' or a cluster's through
+joblib."""
 
 import contextvars
 import threading
@@ -8,6 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import sklearn
+from joblib.parallel import get_active_backend
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -117,6 +119,8 @@ def run_all(
                 with lock:
                     report(next(done), count)
 
+        if type(get_active_backend()[0]).__name__ == "DaskDistributedBackend":
+            return _through_joblib(task, count, -1 if n_jobs is None else n_jobs, False, note_done)
         if are_own or crew.threads == 1 or count == 1:
             return _on_threads(task, count, crew, note_done)
         return _through_joblib(task, count, crew.threads, is_small, note_done)

@@ -1,7 +1,7 @@
 """The input layer: whatever users hold, in the forms that the core reads."""
 
 from .rows import count_rows, indexable, take_rows
-from .samples import ClassedRows, Samples, hold_out, stream_classes, weighted_samples
+from .samples import ClassedRows, Samples, Stream, hold_out, stream_classes, weighted_samples
 from .schema import Schema, Table, read_numeric
 from .sources import Source, open_source
 from .targets import (
@@ -19,6 +19,7 @@ __all__ = [
     "Samples",
     "Schema",
     "Source",
+    "Stream",
     "Table",
     "count_rows",
     "has_target_axis",

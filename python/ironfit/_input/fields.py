@@ -142,6 +142,18 @@ class Category:
     def has_times(self) -> bool:
         return not set(self._kinds) <= {"number", "text"}
 
+    def warn_if_identifier(self, name: Any, n_rows: int) -> None:
+        if self._kinds == ["text"] and len(self.levels) >= max(_TELLING_ROWS, 0.9 * n_rows):
+            warn(
+                f"Column {name!r} has {len(self.levels)} distinct values in {n_rows} rows, so it "
+                "teaches little as a category. Drop it if it is an identifier, or convert it if it "
+                "holds numbers or dates."
+            )
+
+    def places_of(self, earlier: "Category") -> list[int]:
+        """The numbers here of the levels of one that this grew from."""
+        return [int(self._by_scalar[level]) for level in earlier.levels]
+
     def state(self) -> list[Any]:
         return ["category", [list(level) for level in self.levels]]
 
@@ -230,7 +242,10 @@ def require_numbers(column: Column) -> None:
 
 
 def learn_field(column: Column, name: Any, categorical: bool) -> Field:
-    """The field for a training column. Text is categorical whatever `categorical` says."""
+    """The field for a training column. Text is categorical whatever `categorical` says.
+
+    `name` is for warnings, and None keeps them back.
+    """
     if isinstance(column, Numbers) and not categorical:
         present = column.values if column.missing is None else column.values[~column.missing]
         if has_large_integers(present):
@@ -262,12 +277,30 @@ def learn_field(column: Column, name: Any, categorical: bool) -> Field:
         return Quantity(kind, int(float(middle))) if is_large else PLAIN
     if ("number", math.inf) in scalars or ("number", -math.inf) in scalars:
         raise ValueError("it contains infinity. Replace that with NaN (missing) or a finite value.")
+    field = _category(levels)
+    if name is not None:
+        field.warn_if_identifier(name, int(counts.sum()))
+    return field
+
+
+def _category(levels: list[Scalar]) -> Category:
     if len(levels) > MAX_LEVELS:
         raise ValueError(f"it has {len(levels)} categories, and the limit is {MAX_LEVELS}.")
-    if kind == "text" and len(levels) >= max(_TELLING_ROWS, 0.9 * counts.sum()):
-        warn(
-            f"Column {name!r} has {len(levels)} distinct values in {counts.sum()} rows, so it "
-            "teaches little as a category. Drop it if it is an identifier, or convert it if it "
-            "holds numbers or dates."
-        )
     return Category(levels)
+
+
+def join_fields(first: Field, later: Field) -> Field:
+    """The field of a column whose parts have these. It is `first` if `later` adds nothing."""
+    if isinstance(first, Blank):
+        return first if isinstance(later, Blank) else later
+    if isinstance(later, Blank):
+        return first
+    if isinstance(first, Quantity) and isinstance(later, Quantity) and first.kind == later.kind:
+        return first
+    if isinstance(first, Quantity) or isinstance(later, Quantity):
+        raise TypeError("its type differs from one part of the rows to another.")
+    added = [level for level in later.levels if level not in first._by_scalar]
+    for kind, value in added:
+        if first._kinds and kind not in first._kinds:
+            raise _mismatch(value, kind, first._kinds)
+    return _category(sorted(first.levels + added)) if added else first

@@ -1,5 +1,6 @@
 """Which rows of a table to learn from. The table itself is never copied."""
 
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,24 +37,60 @@ class Samples(NamedTuple):
         return self.take(self.weights > 0)
 
 
+#: A function that starts a pass over batches, each with whether it is held out from training.
+Stream = Callable[[], Iterator[tuple[Samples, bool]]]
+
+
 def weighted_samples(table: Table, targets: Array, weights: Floats | None) -> Samples:
     return Samples(table, None, np.ascontiguousarray(targets, np.float64), weights).positive()
 
 
-def hold_out(samples: Samples, share: float, stratify: bool, seed: int) -> tuple[Samples, Samples]:
-    """Training and validation samples. Every class keeps a row for training."""
-    n_rows = len(samples.targets)
-    groups = samples.targets.astype(np.intp) if stratify else np.zeros(n_rows, np.intp)
-    sizes = np.bincount(groups)
-    order = np.random.default_rng(seed).permutation(n_rows)
+def held_sizes(sizes: Array, share: float) -> Array:
+    """How many rows to hold out of each group, which keeps one for training."""
+    held: Array = np.minimum(np.maximum(np.round(share * sizes), 1), np.maximum(sizes - 1, 0))
+    return held.astype(np.int64)
+
+
+def draw_from_groups(groups: Array, counts: Array, random: np.random.Generator) -> Array:
+    """A mask of so many rows of each group."""
+    sizes, order = np.bincount(groups, minlength=len(counts)), random.permutation(len(groups))
     # Small integers are sorted by radix.
     order = order[np.argsort(groups[order].astype(np.min_scalar_type(len(sizes))), kind="stable")]
-    held_sizes = np.minimum(np.maximum(np.round(share * sizes), 1), sizes - 1)
-    held = np.zeros(n_rows, bool)
-    held[order] = np.arange(n_rows) < np.repeat(np.cumsum(sizes) - sizes + held_sizes, sizes)
+    drawn = np.zeros(len(groups), bool)
+    drawn[order] = np.arange(len(groups)) < np.repeat(np.cumsum(sizes) - sizes + counts, sizes)
+    return drawn
+
+
+def no_rows_to_spare(n_rows: int) -> ValueError:
+    return ValueError(f"Early stopping cannot spare validation rows from n_samples={n_rows}.")
+
+
+def hold_out(samples: Samples, share: float, stratify: bool, seed: int) -> tuple[Samples, Samples]:
+    """Training and validation samples."""
+    n_rows = len(samples.targets)
+    groups = samples.targets.astype(np.intp) if stratify else np.zeros(n_rows, np.intp)
+    counts = held_sizes(np.bincount(groups), share)
+    held = draw_from_groups(groups, counts, np.random.default_rng(seed))
     if not held.any():
-        raise ValueError(f"Early stopping cannot spare validation rows from n_samples={n_rows}.")
+        raise no_rows_to_spare(n_rows)
     return samples.take(~held), samples.take(held)
+
+
+def weigh_classes(samples: Samples, by_class: Floats | None) -> Samples:
+    if by_class is None:
+        return samples
+    weights = by_class[samples.targets.astype(np.intp)]
+    return samples._replace(
+        weights=weights if samples.weights is None else weights * samples.weights
+    )
+
+
+def require_two_classes(classes: Array) -> None:
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {classes.tolist()[0]!r}, among the rows with positive "
+            "weight. A classifier needs at least two."
+        )
 
 
 class ClassedRows:
@@ -75,13 +112,9 @@ class ClassedRows:
         self.samples = self._weigh(weighted_samples(table, codes, weights))
         is_present = np.bincount(self.samples.targets.astype(np.intp), minlength=len(labels)) > 0
         self.classes: Array = labels[is_present] if known is None else known
-        if len(self.classes) < 2:
-            raise ValueError(
-                f"y has only one class, {self.classes.tolist()[0]!r}, among the rows with positive "
-                "weight. A classifier needs at least two."
-            )
+        require_two_classes(self.classes)
         if known is not None or not is_present.all():
-            self.samples = _renumber(self.samples, labels, self.classes, "y")
+            self.samples = renumber(self.samples, labels, self.classes, "y")
 
     def validation(self, table: Table, n_rows: int, y: Any, sample_weight: Any) -> Samples:
         """Further rows, numbered and weighted in the same way."""
@@ -89,16 +122,11 @@ class ClassedRows:
         samples = weighted_samples(
             table, codes, read_weights(sample_weight, n_rows, "sample_weight_val")
         )
-        samples = self._weigh(_renumber(samples, labels, self._labels, "y_val"))
-        return _renumber(samples, self._labels, self.classes, "y_val")
+        samples = self._weigh(renumber(samples, labels, self._labels, "y_val"))
+        return renumber(samples, self._labels, self.classes, "y_val")
 
     def _weigh(self, samples: Samples) -> Samples:
-        if self._by_class is None:
-            return samples
-        weights = self._by_class[samples.targets.astype(np.intp)]
-        return samples._replace(
-            weights=weights if samples.weights is None else weights * samples.weights
-        ).positive()
+        return weigh_classes(samples, self._by_class).positive()
 
 
 def stream_classes(classes: Any, known: Array | None, by_class: Any) -> tuple[Array, Any]:
@@ -120,6 +148,6 @@ def stream_classes(classes: Any, known: Array | None, by_class: Any) -> tuple[Ar
     return known, dict.fromkeys(known, 1.0) | by_class if isinstance(by_class, dict) else by_class
 
 
-def _renumber(samples: Samples, labels: Array, classes: Array, argument: str) -> Samples:
+def renumber(samples: Samples, labels: Array, classes: Array, argument: str) -> Samples:
     codes = encode_labels(classes, labels, samples.targets.astype(np.intp), argument)
     return samples._replace(targets=codes.astype(np.float64))

@@ -19,6 +19,7 @@ from .fields import (
     Quantity,
     field_from_state,
     has_large_integers,
+    join_fields,
     learn_field,
     readable,
     require_numbers,
@@ -37,12 +38,12 @@ _MANY_COLUMNS = 100
 _VALUE_ERRORS = (TypeError, ValueError, OverflowError)
 
 
-def _in_column(error: Exception, name: Any, source: Source) -> Exception:
+def _in_column(error: Exception, name: Any, argument: str) -> Exception:
     kind = TypeError if isinstance(error, TypeError) else ValueError
-    return kind(f"Column {name!r} of {source.argument}: {error}")
+    return kind(f"Column {name!r} of {argument}: {error}")
 
 
-def _matrix_data(matrix: Any) -> Any:
+def matrix_data(matrix: Any) -> Any:
     if isinstance(matrix, np.ndarray):
         return readable(matrix)
     if matrix.shape[1] >= 2**31:
@@ -96,9 +97,14 @@ class Schema:
 
     @classmethod
     def learn(
-        cls, source: Source, categorical_features: Any = "from_dtype", numbers_only: bool = False
+        cls,
+        source: Source,
+        categorical_features: Any = "from_dtype",
+        numbers_only: bool = False,
+        is_whole: bool = True,
     ) -> tuple[Self, Table]:
-        """The schema of a training table, and the table in the core's form."""
+        """The schema of a training table, or of its first part, and the table in the core's
+        form."""
         plain = cls.outline(source)
         names = plain.names
         if names is not None:
@@ -109,7 +115,7 @@ class Schema:
         if matrix is not None and not (
             isinstance(matrix, np.ndarray) and has_large_integers(matrix)
         ):
-            return plain, (_matrix_data(matrix), names)
+            return plain, (matrix_data(matrix), names)
         fields, arrays = [], []
         for position, native in enumerate(source.columns()):
             name = plain.name(position)
@@ -120,11 +126,64 @@ class Schema:
                 declared = from_dtype and isinstance(column, Labels) and column.declared
                 if position in listed:
                     column = column.as_labels()
-                fields.append(learn_field(column, name, declared or position in listed))
+                is_listed = declared or position in listed
+                fields.append(learn_field(column, name if is_whole else None, is_listed))
                 arrays.append(fields[-1].encode(column, None))
             except _VALUE_ERRORS as error:
-                raise _in_column(error, name, source) from error
+                raise _in_column(error, name, source.argument) from error
         return cls(names, fields), (arrays, names)
+
+    def open_fields(self) -> dict[int, Field]:
+        """The columns to which further rows could add levels, or give a type."""
+        return {at: it for at, it in self.special().items() if isinstance(it, Category | Blank)}
+
+    def extended(self, source: Source, categorical_features: Any, owner: object) -> "Schema":
+        """With the levels, and the types of blank columns, that these rows are the first to
+        show."""
+        if not (open_fields := self.open_fields()):
+            return self
+        from_dtype = _is_from_dtype(categorical_features)
+        listed = set() if from_dtype else self._categorical(categorical_features)
+        fields, natives, positions = (
+            list(self.fields),
+            list(source.columns()),
+            self.positions(source, owner),
+        )
+        for at, field in open_fields.items():
+            try:
+                column = source.read(natives[positions[at]])
+                declared = from_dtype and isinstance(column, Labels) and column.declared
+                is_listed = declared or at in listed or isinstance(field, Category)
+                fields[at] = learn_field(
+                    column.as_labels() if is_listed else column, None, is_listed
+                )
+            except _VALUE_ERRORS as error:
+                raise _in_column(error, self.name(at), source.argument) from error
+        return self.joined(Schema(self.names, fields))
+
+    def joined(self, later: "Schema") -> "Schema":
+        """That of the rows of both. It is this very one if `later` adds nothing."""
+        fields = list(self.fields)
+        for at, field in self.open_fields().items():
+            try:
+                fields[at] = join_fields(field, later.fields[at])
+            except _VALUE_ERRORS as error:
+                raise _in_column(error, self.name(at), "X") from error
+        return self if fields == self.fields else Schema(self.names, fields)
+
+    def places_of(self, earlier: "Schema") -> dict[int, list[int]]:
+        """For each category that has gained levels since, the new numbers of the old ones."""
+        pairs = ((at, it, self.fields[at]) for at, it in earlier.special().items())
+        return {
+            at: new.places_of(old)
+            for at, old, new in pairs
+            if old is not new and isinstance(old, Category) and isinstance(new, Category)
+        }
+
+    def warn_of_identifiers(self, n_rows: int) -> None:
+        for at, field in self.special().items():
+            if isinstance(field, Category):
+                field.warn_if_identifier(self.name(at), n_rows)
 
     @classmethod
     def outline(cls, source: Source) -> Self:
@@ -162,7 +221,7 @@ class Schema:
         if self._is_plain and positions is None and not is_small_frame:
             matrix = source.matrix()
             if matrix is not None:
-                return _matrix_data(matrix), self.names
+                return matrix_data(matrix), self.names
         positions = positions or range(len(self.fields))
         if is_few:
             return np.array(
@@ -173,7 +232,7 @@ class Schema:
             try:
                 arrays.append(field.encode(source.read(natives[position]), self.name(index)))
             except _VALUE_ERRORS as error:
-                raise _in_column(error, self.name(index), source) from error
+                raise _in_column(error, self.name(index), source.argument) from error
         return arrays, self.names
 
     def _encode_row(
@@ -184,7 +243,7 @@ class Schema:
             for field, position in zip(self.fields, positions, strict=True):
                 encoded.append(field.encode_value(row[position]))
         except _VALUE_ERRORS as error:
-            raise _in_column(error, self.name(len(encoded)), source) from error
+            raise _in_column(error, self.name(len(encoded)), source.argument) from error
         return encoded
 
     def _match(self, source: Source, owner: str) -> Sequence[int] | None:
@@ -280,6 +339,9 @@ class Schema:
 
     def feature_names(self) -> Array:
         return np.array(self.names, dtype=object)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_state, (self.state(), self.levels())
 
     def state(self) -> dict[str, Any]:
         special = [[at, *field.state()] for at, field in self.special().items()]

@@ -10,6 +10,7 @@ from .. import _core
 from .. import _params as check
 from .._base import Fitted, extra
 from .._input import (
+    Samples,
     Schema,
     has_target_axis,
     read_numbers,
@@ -115,31 +116,44 @@ class ElasticNet(SparseRegressor):
     ) -> None:
         self._store(locals())
 
+    def _penalty(self) -> tuple[float, float]:
+        return check.real("alpha", self.alpha, "[0, inf)"), check.real(
+            "l1_ratio", self.l1_ratio, "[0, 1]"
+        )
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        alpha, earlier = check.real("alpha", self.alpha, "[0, inf)"), self._earlier()
-        l1_ratio = check.real("l1_ratio", self.l1_ratio, "[0, 1]")
-        with self._showing(self._run(self.tol, self.max_iter)) as run:
-            schema, samples = self._samples(X, y, sample_weight, run, earlier)
-            terms, n_targets = (
-                read_terms(schema, self.penalty_factor, self.positive),
-                samples.targets.shape[1],
-            )
-            is_warm = earlier and earlier.model.n_responses == n_targets
-            start = self.coef_.ravel().tolist() if is_warm else None
+        penalty, earlier, run = self._penalty(), self._earlier(), self._run(self.tol, self.max_iter)
+        read = self._samples(X, y, sample_weight, run, earlier)
+        is_warm = earlier and earlier.model.n_responses == read[1].targets.shape[1]
+        start = self.coef_.ravel().tolist() if is_warm else None
+        self._solve(read, run, penalty, start, has_target_axis(y))
+        return self
+
+    def _solve(
+        self,
+        read: tuple[Schema, Samples | _core.Products],
+        run: Run,
+        penalty: tuple[float, float],
+        start: list[float] | None,
+        had_target_axis: bool,
+    ) -> None:
+        (schema, samples), (alpha, l1_ratio) = read, penalty
+        terms = read_terms(schema, self.penalty_factor, self.positive)
+        with self._showing(run) as run:
             _, rows, gaps, endings = _core.lasso_paths(
                 samples, run, terms, [alpha], l1_ratio, start
             )
+        n_targets = len(gaps)
         self._check_endings(*endings)
         by_target: dict[str, Any] = {
             "n_iter": [count for count, _ in endings],
             "dual_gap": np.array(gaps),
         }
         extras = {name: it if n_targets > 1 else it[0] for name, it in by_target.items()}
-        extras["had_target_axis"] = has_target_axis(y)
+        extras["had_target_axis"] = had_target_axis
         self._state = Fitted(
             schema, _core.LinearModel(rows.reshape(n_targets, -1), "identity"), None, extras
         )
-        return self
 
 
 class Lasso(ElasticNet):

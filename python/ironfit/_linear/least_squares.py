@@ -40,7 +40,7 @@ class DirectRegressor(LinearRegressor):
 
     def _solve(
         self,
-        read: tuple[Schema, Samples],
+        read: tuple[Schema, Samples | _core.Products],
         run: Run,
         alphas: list[float],
         solver: str = "auto",
@@ -63,16 +63,15 @@ class LeastSquares(DirectRegressor):
     def _alphas(self, n_targets: int) -> list[float]:
         return [0.0] * n_targets
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, streams: bool) -> Self:
+    def _plan(self) -> tuple[Run, str]:
         run = self._run(self.tol, 10_000 if self.max_iter is None else self.max_iter)
         solver = check.choice("solver", self.solver, _SOLVERS + _SOLVER_HINTS)
-        solver = (
-            "cd"
-            if check.flag("positive", self.positive)
-            else solver
-            if solver in _SOLVERS
-            else "auto"
-        )
+        if check.flag("positive", self.positive):
+            return run, "cd"
+        return run, solver if solver in _SOLVERS else "auto"
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, streams: bool) -> Self:
+        run, solver = self._plan()
         earlier = self._earlier(streams)
         if earlier and not earlier.model.has_memory:
             raise ValueError(

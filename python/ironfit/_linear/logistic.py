@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .. import _core
 from .. import _params as check
 from .._base import Classifier, extra
-from .._input import ClassedRows, Schema
+from .._input import ClassedRows, Samples, Schema
 from .._iteration import Run
 from .._messages import warn
 from .._types import Floats
@@ -80,33 +80,41 @@ class LogisticModel(Classifier, LinearClassifier):
         start: Floats | None,
     ) -> tuple[Floats, dict[str, Any]]:
         """The fit, and its extras."""
-        samples, n_classes, extras = rows.samples, len(rows.classes), dict[str, Any]()
-        if self._solver() == "sgd":
-            resumed, seed = (start, np.empty(0)), check.seed(self.random_state)
-            fit, extras["stream"], ending = _core.descend_logistic(
-                samples, run, n_classes, weights, seed, resumed
-            )
-        else:
-            fit, extras["stream"], separating, loss, information, shift, ending = (
-                _core.fit_logistic(
-                    samples,
-                    run,
-                    n_classes,
-                    weights,
-                    self._solver(),
-                    None if start is None else start.tolist(),
-                )
-            )
-            if separating:
-                names = ", ".join(repr(schema.name(column)) for column in separating)
-                extras["separation"], ending = names, (ending[0], 0)
-                warn(_SEPARATION.format(names), ConvergenceWarning)
-            elif len(information):
-                totals = np.bincount(samples.targets.astype(np.intp), samples.weights)
-                extras.update(information=information, shift=shift, loss=loss, totals=totals)
-                extras["fit_intercept"] = run.fit_intercept
+        samples, n_classes, solver = rows.samples, len(rows.classes), self._solver()
+        if solver != "sgd":
+            return self._minimise(schema, (samples, None), n_classes, run, weights, solver, start)
+        resumed, seed = (start, np.empty(0)), check.seed(self.random_state)
+        fit, stream, ending = _core.descend_logistic(
+            samples, run, n_classes, weights, seed, resumed
+        )
         self._check_endings(ending)
-        return fit, extras | {"n_iter": np.array([ending[0]])}
+        return fit, {"stream": stream, "n_iter": np.array([ending[0]])}
+
+    def _minimise(
+        self,
+        schema: Schema,
+        rows: tuple[Samples, Any],
+        n_classes: int,
+        run: Run,
+        weights: tuple[float, float],
+        solver: str,
+        start: Floats | None = None,
+    ) -> tuple[Floats, dict[str, Any]]:
+        """`rows` has the samples and None, or an outline of rows and the means to question them."""
+        fit, stream, separating, loss, information, shift, ending = _core.fit_logistic(
+            rows, run, n_classes, weights, solver, None if start is None else start.tolist()
+        )
+        extras: dict[str, Any] = {"stream": stream, "n_iter": np.array([ending[0]])}
+        if separating:
+            names = ", ".join(repr(schema.name(column)) for column in separating)
+            extras["separation"], ending = names, (ending[0], 0)
+            warn(_SEPARATION.format(names), ConvergenceWarning)
+        elif len(information):
+            totals = np.bincount(rows[0].targets.astype(np.intp), rows[0].weights)
+            extras.update(information=information, shift=shift, loss=loss, totals=totals)
+            extras["fit_intercept"] = run.fit_intercept
+        self._check_endings(ending)
+        return fit, extras
 
 
 class LogisticRegression(LogisticModel):

@@ -7,7 +7,9 @@ import numpy as np
 from .. import _core
 from .. import _params as check
 from .._base import extra
-from .._input import hold_out
+from .._input import Samples, Schema, Stream, hold_out
+from .._iteration import Run
+from .._types import Array, Floats
 from .base import LinearClassifier
 
 
@@ -101,29 +103,40 @@ class Perceptron(LinearClassifier):
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        run = self._run(self.tol or 0, self.max_iter)
+        schema, rows, start = self._classed(X, y, sample_weight, run, self._earlier())
+        self._learn(schema, (rows.samples, rows.classes), run, start)
+        return self
+
+    def _learn(
+        self,
+        schema: Schema,
+        rows: tuple[Samples, Array],
+        run: Run,
+        start: Floats | None,
+        further: Stream | None = None,
+    ) -> None:
         share = check.real("validation_fraction", self.validation_fraction, "(0, 1)")
-        seed, split = check.seed(self.random_state), None
-        with self._showing(self._run(self.tol or 0, self.max_iter)) as run:
-            schema, rows, start = self._classed(X, y, sample_weight, run, self._earlier())
-            rule = self._rule(len(rows.classes), seed)
-            if check.flag("early_stopping", self.early_stopping):
-                if not rule.has_pocket:
-                    raise ValueError("early_stopping judges the pocket, so it needs pocket=True.")
-                train, held = hold_out(rows.samples._replace(rows=None), share, True, seed)
-                split = np.asarray(train.rows), np.asarray(held.rows)
+        (samples, classes), seed, split = rows, check.seed(self.random_state), None
+        rule = self._rule(len(classes), seed)
+        if check.flag("early_stopping", self.early_stopping):
+            if not rule.has_pocket:
+                raise ValueError("early_stopping judges the pocket, so it needs pocket=True.")
+            train, held = hold_out(samples._replace(rows=None), share, True, seed)
+            split = np.asarray(train.rows), np.asarray(held.rows)
+        with self._showing(run) as run:
             fit, stream, ending = _core.fit_perceptron(
-                rows.samples, run, rule, split, (start, np.empty(0))
+                samples, run, rule, split, (start, np.empty(0)), further
             )
         if self.tol is not None:
             self._check_endings(ending)
-        self._keep(schema, rows.classes, fit, stream=stream, n_iter=ending[0])
-        return self
+        self._keep(schema, classes, fit, stream=stream, n_iter=ending[0])
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One epoch over these rows. The first call needs all the `classes`."""
         run = self._run(0, 1)
         schema, rows, resumed = self._batch(X, y, classes, sample_weight, run)
         rule = self._rule(len(rows.classes), check.seed(self.random_state))
-        fit, stream, _ = _core.fit_perceptron(rows.samples, run, rule, None, resumed)
+        fit, stream, _ = _core.fit_perceptron(rows.samples, run, rule, None, resumed, None)
         self._keep(schema, rows.classes, fit, stream=stream, n_iter=1)
         return self

@@ -14,6 +14,7 @@ from .._input import (
     ClassedRows,
     Samples,
     Schema,
+    Stream,
     Table,
     hold_out,
     read_numeric,
@@ -99,6 +100,7 @@ class Perceptrons(Estimator[_core.MlpModel]):
         classes: Array | None,
         earlier: Earlier,
         is_partial: bool,
+        further: Stream | None = None,
     ) -> Self:
         stops, share = (
             check.flag("early_stopping", self.early_stopping),
@@ -120,6 +122,7 @@ class Perceptrons(Estimator[_core.MlpModel]):
                 design,
                 0 if classes is None else len(classes),
                 earlier.model if earlier else None,
+                further,
             )
         if not is_partial:
             check_endings(title, [ending], "The loss was still falling.")

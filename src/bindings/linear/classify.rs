@@ -3,8 +3,13 @@
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
+use super::pooled::Questioner;
 use super::{Ending, Floats, FoldArgument, Run, ending};
+use crate::bindings::stream::PythonStream;
 use crate::bindings::table::SamplesArgument;
+use crate::data::design::Design;
+use crate::linear::questions::Remote;
+use crate::runtime::Context;
 
 use crate::linear::classify::{self, Params, logistic_loss};
 use crate::linear::stochastic::{self, Progress};
@@ -28,10 +33,11 @@ fn penalty((l1, l2): (f64, f64)) -> Penalty {
 /// The fit, its stream, any features that separate classes, the loss, and the Hessian with the shift of its columns.
 type Logistic<'py> = (Floats<'py>, Floats<'py>, Vec<usize>, f64, Floats<'py>, Floats<'py>, Ending);
 
+/// With a questioner, the samples only outline its rows.
 #[pyfunction]
 pub fn fit_logistic<'py>(
     py: Python<'py>,
-    samples: SamplesArgument,
+    rows: (SamplesArgument, Option<Questioner>),
     run: Run,
     n_classes: usize,
     weights: (f64, f64),
@@ -39,12 +45,17 @@ pub fn fit_logistic<'py>(
     start: Option<Vec<f64>>,
 ) -> PyResult<Logistic<'py>> {
     let (strategy, params) = ((logistic_loss(n_classes), penalty(weights)), params(solver, &run));
-    let (fitted, shift) = run.on(py, &samples, |context, design| {
-        Ok((
-            classify::fit(context, design, strategy, params, start.as_deref())?,
-            design.matrix.shift.clone(),
-        ))
-    })?;
+    let fit = |context: &Context, design: &Design, remote: Option<&dyn Remote>| {
+        let fitted = classify::fit(context, (design, remote), strategy, params, start.as_deref())?;
+        Ok((fitted, design.matrix.shift.clone()))
+    };
+    let (fitted, shift) = match rows {
+        (samples, None) => run.on(py, &samples, |context, design| fit(context, design, None)),
+        (outline, Some(questioner)) => {
+            questioner
+                .on(py, (&outline, &run), |context, design, it| fit(context, design, Some(it)))
+        }
+    }?;
     let (rows, information) = (fitted.rows.into_pyarray(py), fitted.information.into_pyarray(py));
     let stream = fitted.progress.into_vector().into_pyarray(py);
     Ok((
@@ -154,6 +165,7 @@ pub fn fit_perceptron<'py>(
     rule: Rule,
     split: Option<FoldArgument>,
     resumed: Resumed,
+    further: Option<PythonStream>,
 ) -> PyResult<Streamed<'py>> {
     let (start, state) =
         (resumed.0.as_ref().map(|it| it.as_slice()).transpose()?, resumed.1.as_slice()?);
@@ -165,7 +177,13 @@ pub fn fit_perceptron<'py>(
         let mut progress = Progress::from_vector(state, design, 0)?;
         let parts = split.first().map(|it| (design.subset(it.train), design.subset(it.test)));
         let rows = parts.as_ref().map_or((design, None), |(train, held)| (train, Some(held)));
-        let found = perceptron::fit(context, rows, &params, (start, &mut progress.standards))?;
+        let found = perceptron::fit(
+            context,
+            rows,
+            PythonStream::borrowed(&further),
+            &params,
+            (start, &mut progress.standards),
+        )?;
         Ok((found, progress.into_vector()))
     })?;
     Ok((rows.into_pyarray(py), state.into_pyarray(py), ending(outcome)))

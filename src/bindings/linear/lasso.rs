@@ -3,10 +3,12 @@
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 
+use super::pooled::Squares;
 use super::{Ending, Floats, FoldArgument, Run, ending};
 use crate::bindings::table::SamplesArgument;
+use crate::data::design::Origin;
 use crate::linear::lasso::{self, Grid, Problem, Search, Settings, stability};
-use crate::runtime::{reserve_memory, zeroed};
+use crate::runtime::{Context, reserve_memory, zeroed};
 
 /// `ironfit._linear.lasso.Terms`: each feature's factor, and whether none may be negative.
 #[derive(FromPyObject)]
@@ -35,7 +37,7 @@ type Paths<'py> = (Vec<f64>, Floats<'py>, Vec<f64>, Vec<Ending>);
 #[pyfunction]
 pub fn lasso_paths<'py>(
     py: Python<'py>,
-    samples: SamplesArgument,
+    rows: Squares,
     run: Run,
     terms: Terms,
     alphas: &Bound<PyAny>,
@@ -43,22 +45,32 @@ pub fn lasso_paths<'py>(
     start: Option<Vec<f64>>,
 ) -> PyResult<Paths<'py>> {
     let (settings, grid) = (terms.settings(&run)?, grid(alphas)?);
-    let (alphas, rows, solutions) = run.on(py, &samples, |context, design| {
-        let (problem, p) = (Problem::new(context, design)?, design.n_features());
+    let solve = |context: &Context, problem: Problem, origin: Origin| {
+        let (p, n_targets) = (origin.columns.len(), origin.targets.len());
         let alphas = grid.alphas(context, &problem, &settings, &[l1_ratio])?.swap_remove(0);
-        let (penalties, count) =
-            (lasso::penalties(&alphas, l1_ratio), design.n_targets * alphas.len());
+        let (penalties, count) = (lasso::penalties(&alphas, l1_ratio), n_targets * alphas.len());
         reserve_memory(24.0 * count as f64 * p as f64, || format!("A path of {count} fits"))?;
-        let paths = context.map(0..design.n_targets, usize::MAX / 2, |target| {
+        let paths = context.map(0..n_targets, usize::MAX / 2, |target| {
             let start = start.as_ref().map(|all| &all[target * p..][..p]);
             problem.path(context, target, &penalties, &settings, start)
         })?;
         let (solutions, mut rows) = (paths.concat(), zeroed(count * (1 + p)));
         for (at, (out, solution)) in rows.chunks_exact_mut(1 + p).zip(&solutions).enumerate() {
-            out.copy_from_slice(&problem.row(design, at / alphas.len(), solution));
+            out.copy_from_slice(&problem.row(origin, at / alphas.len(), solution));
         }
         Ok((alphas, rows, solutions))
-    })?;
+    };
+    let (alphas, rows, solutions) = match rows {
+        Squares::Rows(samples) => run.on(py, &samples, |context, design| {
+            solve(context, Problem::new(context, design)?, design.origin())
+        }),
+        Squares::Summed(products) => {
+            let memory = products.memory()?;
+            run.alone(py, |context| {
+                solve(context, Problem::Summed(memory.sums(context)?), memory.origin())
+            })
+        }
+    }?;
     let (gaps, endings) = solutions.iter().map(|it| (it.gap, ending(it.outcome))).unzip();
     Ok((alphas, rows.into_pyarray(py), gaps, endings))
 }

@@ -4,6 +4,7 @@ use numpy::IntoPyArray;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use super::pooled::Squares;
 use super::{Ending, Floats, LinearModel, Run, ending};
 use crate::bindings::table::SamplesArgument;
 use crate::linear::least_squares::{self, Params, Solver};
@@ -26,7 +27,7 @@ type Fitted = (LinearModel, &'static str, Option<usize>, Vec<f64>, Ending);
 #[pyfunction]
 pub fn fit_least_squares(
     py: Python,
-    samples: SamplesArgument,
+    rows: Squares,
     run: Run,
     alphas: Vec<f64>,
     solver: &str,
@@ -39,28 +40,28 @@ pub fn fit_least_squares(
         .ok_or_else(|| PyValueError::new_err("unknown solver"))?
         .1;
     let params = Params { alphas: &alphas, solver, limits: run.limits() };
-    run.on(py, &samples, |context, design| {
-        let solution = match streams {
-            true => least_squares::extend(
-                context,
-                design,
-                earlier.and_then(|it| it.0.memory.as_ref()),
-                &params,
-            ),
+    let earlier = earlier.and_then(|it| it.0.memory.as_ref());
+    let solution = match rows {
+        Squares::Rows(samples) => run.on(py, &samples, |context, design| match streams {
+            true => least_squares::extend(context, design, earlier, &params),
             false => least_squares::fit(context, design, &params),
-        }?;
-        let mut model =
-            linear::LinearModel::new(solution.rows, design.n_features(), Link::Identity)?;
-        model.memory = solution.memory;
-        let name = SOLVERS.iter().find(|it| it.1 == solution.solver).map_or("auto", |it| it.0);
-        Ok((
-            LinearModel(model),
-            name,
-            solution.rank,
-            solution.residual_squares,
-            ending(solution.outcome),
-        ))
-    })
+        }),
+        Squares::Summed(products) => {
+            let memory = products.memory()?;
+            run.alone(py, |context| least_squares::fit_memory(context, None, memory, &params))
+        }
+    }?;
+    let n_features = solution.rows.len() / alphas.len().max(1) - 1;
+    let mut model = linear::LinearModel::new(solution.rows, n_features, Link::Identity)?;
+    model.memory = solution.memory;
+    let name = SOLVERS.iter().find(|it| it.1 == solution.solver).map_or("auto", |it| it.0);
+    Ok((
+        LinearModel(model),
+        name,
+        solution.rank,
+        solution.residual_squares,
+        ending(solution.outcome),
+    ))
 }
 
 /// The mean squared errors, and the residuals if "residuals" or "whole rows" are wanted.

@@ -3,6 +3,7 @@
 pub mod classify;
 pub mod lasso;
 pub mod least_squares;
+pub mod pooled;
 
 use ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};

@@ -58,12 +58,17 @@ impl<'a> Matrix<'a> {
             }
             _ => None,
         };
+        Self { sparse, ..Self::dense(table, shift, one) }
+    }
+
+    /// Reads the zeros of a sparse table too.
+    pub fn dense(table: &'a Table<'a>, shift: Vec<f64>, one: f64) -> Self {
         Self {
             table,
             width: stride(1 + table.n_columns()),
             shift,
             one,
-            sparse,
+            sparse: None,
             all: OnceLock::new(),
         }
     }

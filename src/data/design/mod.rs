@@ -35,6 +35,13 @@ pub struct Pass {
     pub block_rows: usize,
 }
 
+/// What the columns and the targets are counted from.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub columns: &'a [f64],
+    pub targets: &'a [f64],
+}
+
 #[derive(Clone)]
 pub struct Design<'a> {
     pub matrix: Arc<Matrix<'a>>,
@@ -50,8 +57,7 @@ pub struct Design<'a> {
 
 impl<'a> Design<'a> {
     pub fn new(samples: &Samples<'a>, has_intercept: bool) -> Self {
-        let (n_rows, table) = (samples.count(), samples.table);
-        let n_targets = samples.targets.len() / n_rows;
+        let (table, n_targets) = (samples.table, samples.targets.len() / samples.count());
         let (mut shift, mut target_shift) = (vec![0.0; table.n_columns()], vec![0.0; n_targets]);
         if has_intercept {
             let probes = shift::probes(samples);
@@ -60,12 +66,29 @@ impl<'a> Design<'a> {
                 *out = shift::middle(probes.map(|row| samples.targets[row * n_targets + k]));
             }
         }
+        Self::of(samples, Matrix::new(table, shift, f64::from(has_intercept)), target_shift)
+    }
+
+    /// With the column shifts of other rows, so that both take the same coefficients.
+    pub fn shifted_by(samples: &Samples<'a>, shift: Vec<f64>, has_intercept: bool) -> Self {
+        let (table, one) = (samples.table, f64::from(has_intercept));
+        let fills_zeros = is_sparse(table)
+            && (0..shift.len()).any(|it| shift[it] != 0.0 && !shift::is_full(samples, it));
+        let read = if fills_zeros { Matrix::dense } else { Matrix::new };
+        Self::of(
+            samples,
+            read(table, shift, one),
+            vec![0.0; samples.targets.len() / samples.count()],
+        )
+    }
+
+    fn of(samples: &Samples<'a>, matrix: Matrix<'a>, target_shift: Vec<f64>) -> Self {
         Self {
-            matrix: Arc::new(Matrix::new(table, shift, f64::from(has_intercept))),
+            matrix: Arc::new(matrix),
             listed: if let Rows::Listed(rows) = samples.rows { Some(rows.into()) } else { None },
-            n_rows,
+            n_rows: samples.count(),
             targets: samples.targets.into(),
-            n_targets,
+            n_targets: target_shift.len(),
             target_shift,
             weights: samples.weights.clone(),
         }
@@ -103,6 +126,10 @@ impl<'a> Design<'a> {
 
     pub fn has_intercept(&self) -> bool {
         self.matrix.one != 0.0
+    }
+
+    pub fn origin(&self) -> Origin<'_> {
+        Origin { columns: &self.matrix.shift, targets: &self.target_shift }
     }
 
     /// A target less its shift.

@@ -46,16 +46,15 @@ pub fn column_shifts(samples: &Samples, probes: [usize; PROBES]) -> Vec<f64> {
             shifts[column] = middle;
         }
     });
-    if let Table::Sparse(sparse) = table
-        && stays_sparse
-    {
-        // A shift would fill in the zeros of a column that has any.
-        for (column, shift) in (0..).zip(&mut shifts).filter(|(_, shift)| **shift != 0.0) {
-            let holds = |at| {
-                sparse.columns[sparse.entries(samples.rows.get(at))].binary_search(&column).is_ok()
-            };
-            *shift = if (0..samples.count()).all(holds) { *shift } else { 0.0 };
-        }
+    for (column, shift) in shifts.iter_mut().enumerate().filter(|it| stays_sparse && *it.1 != 0.0) {
+        *shift = if is_full(samples, column) { *shift } else { 0.0 };
     }
     shifts
+}
+
+/// Whether every row stores a value for a column. A shift would fill in the zeros of any other.
+pub fn is_full(samples: &Samples, column: usize) -> bool {
+    let Table::Sparse(sparse) = samples.table else { return true };
+    let columns = |at| &sparse.columns[sparse.entries(samples.rows.get(at))];
+    (0..samples.count()).all(|at| columns(at).binary_search(&(column as i32)).is_ok())
 }

@@ -3,7 +3,7 @@
 use ndarray::{Array2, ArrayView2};
 
 use super::scores::Scored;
-use crate::data::samples::Samples;
+use crate::data::samples::Labels;
 use crate::data::shard::Gathered;
 use crate::error::{Result, ensure};
 use crate::math::root::zero_of;
@@ -25,17 +25,17 @@ pub trait CustomLoss: Sync {
 }
 
 /// The constant at which a one-output loss is least, or zero if there is none.
-pub(super) fn baseline(loss: &dyn CustomLoss, samples: &Samples) -> Result<f64> {
+pub(super) fn baseline(loss: &dyn CustomLoss, labels: &Labels) -> Result<f64> {
     let slope = |at: f64| {
-        let raw = Array2::from_elem((samples.count(), 1), at);
-        let gradients = loss.derivatives(samples.targets, raw.view())?.gradients;
-        Ok(samples.weights.mean(gradients.into_iter()))
+        let raw = Array2::from_elem((labels.count(), 1), at);
+        let gradients = loss.derivatives(labels.targets, raw.view())?.gradients;
+        Ok(labels.weights.mean(gradients.into_iter()))
     };
     Ok(zero_of(slope)?.unwrap_or(0.0))
 }
 
-fn weighted_sum(rows: &[usize], samples: &Samples, gradients: &Array2<f64>) -> f64 {
-    rows.iter().map(|&row| samples.weights.get(row) * gradients[[row, 0]]).sum()
+fn weighted_sum(rows: &[usize], labels: &Labels, gradients: &Array2<f64>) -> f64 {
+    rows.iter().map(|&row| labels.weights.get(row) * gradients[[row, 0]]).sum()
 }
 
 /// Follows a custom loss from round to round.
@@ -53,7 +53,7 @@ pub(super) struct Tracker {
 impl Tracker {
     pub fn new(custom: &dyn CustomLoss, scored: &Scored, loss: f64) -> Result<Self> {
         let raw = scored.in_order();
-        let derivatives = custom.derivatives(scored.samples.targets, raw.view())?;
+        let derivatives = custom.derivatives(scored.labels.targets, raw.view())?;
         let mut all = derivatives.gradients.iter().chain(derivatives.hessians.iter().flatten());
         ensure!(
             all.all(|value| value.is_finite()),
@@ -68,14 +68,14 @@ impl Tracker {
     }
 
     /// Takes the curvature from the shift that raises the mean gradient by half its mean size.
-    pub fn measure_curvature(&mut self, custom: &dyn CustomLoss, samples: &Samples) -> Result<()> {
+    pub fn measure_curvature(&mut self, custom: &dyn CustomLoss, labels: &Labels) -> Result<()> {
         if !self.needs_search() {
             return Ok(());
         }
-        let (weights, gradients) = (&samples.weights, &self.derivatives.gradients);
+        let (weights, gradients) = (&labels.weights, &self.derivatives.gradients);
         let rise = weights.mean(gradients.iter().map(|gradient| gradient.abs())) / 2.0;
         let shift = zero_of(|shift| {
-            let shifted = custom.derivatives(samples.targets, (&self.raw + shift).view())?;
+            let shifted = custom.derivatives(labels.targets, (&self.raw + shift).view())?;
             Ok(weights.mean((shifted.gradients - gradients).into_iter()) - rise)
         })?;
         self.curvature = shift.filter(|&shift| shift > 0.0).map_or(1.0, |shift| rise / shift);
@@ -87,13 +87,13 @@ impl Tracker {
     pub fn search_steps(
         &self,
         custom: &dyn CustomLoss,
-        samples: &Samples,
+        labels: &Labels,
         leaves: &[Gathered<usize>],
         l2: f64,
         steps: &mut [f64],
     ) -> Result<()> {
         let slopes_at = |gradients: &Array2<f64>, steps: &[f64]| -> Vec<f64> {
-            let slope = |rows: &[usize]| weighted_sum(rows, samples, gradients);
+            let slope = |rows: &[usize]| weighted_sum(rows, labels, gradients);
             leaves.iter().zip(steps).map(|(rows, step)| slope(&rows.0) + l2 * step).collect()
         };
         let first = slopes_at(&self.derivatives.gradients, &vec![0.0; steps.len()]);
@@ -106,7 +106,7 @@ impl Tracker {
                 .zip(&*steps)
                 .for_each(|(rows, step)| rows.0.iter().for_each(|&row| raw[[row, 0]] += step));
             let slopes =
-                slopes_at(&custom.derivatives(samples.targets, raw.view())?.gradients, steps);
+                slopes_at(&custom.derivatives(labels.targets, raw.view())?.gradients, steps);
             let mut is_settled = true;
             for ((step, (short, long)), (slope, first)) in
                 steps.iter_mut().zip(&mut brackets).zip(slopes.iter().zip(&first))
@@ -136,7 +136,7 @@ impl Tracker {
         let changes =
             (before.derivatives.gradients + &self.derivatives.gradients) * (&self.raw - before.raw);
         self.loss +=
-            scored.samples.weights.mean(changes.rows().into_iter().map(|row| row.sum() / 2.0));
+            scored.labels.weights.mean(changes.rows().into_iter().map(|row| row.sum() / 2.0));
         Ok(self.loss)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::cell::{Cell, Scale, Spread};
 use super::custom::{CustomLoss, Tracker};
-use crate::data::samples::Samples;
+use crate::data::samples::Labels;
 use crate::data::shard::{BLOCK_ROWS, Block};
 use crate::loss::Loss;
 use crate::math::simd::{ROUNDER, nearest_integer, sum, vectorized};
@@ -32,7 +32,7 @@ impl Gradients {
     pub fn load(
         &mut self,
         source: Source,
-        samples: &Samples,
+        labels: &Labels,
         output: usize,
         block: &Block,
         scores: &[f64],
@@ -42,7 +42,7 @@ impl Gradients {
         self.n_rows = local.len();
         let (gradients, hessians) =
             (&mut self.gradients[..self.n_rows], &mut self.hessians[..self.n_rows]);
-        if let Some(weights) = samples.weights.slice(global.clone()) {
+        if let Some(weights) = labels.weights.slice(global.clone()) {
             self.weights[..weights.len()].copy_from_slice(weights);
         }
         match source {
@@ -50,7 +50,7 @@ impl Gradients {
                 let normalisers = normalisers.get(local.clone()).unwrap_or_default();
                 loss.derivatives(
                     output,
-                    &samples.targets[global],
+                    &labels.targets[global],
                     &scores[local],
                     normalisers,
                     gradients,

@@ -10,6 +10,7 @@ use super::params::Params;
 use super::partition::Route;
 use super::search::{Candidate, Cut, Request, Scratch, Search, Sums};
 use crate::data::bins::Rule;
+use crate::data::peers::Peers;
 use crate::error::Result;
 use crate::runtime::Context;
 use crate::runtime::random::Generator;
@@ -57,7 +58,14 @@ struct Bud {
 /// Orders leaves by gain, and the older first among equals.
 type Priority = (u64, Reverse<usize>);
 
-pub struct Grower<'a, S> {
+/// A leaf whose best split is to be found from its rows, and any sibling whose best split then
+/// follows by subtraction from their parent's sums and spread.
+struct Exam {
+    leaf: usize,
+    sibling: Option<(usize, Sums, Spread)>,
+}
+
+pub struct Grower<'a> {
     pub context: &'a Context<'a>,
     pub params: &'a Params,
     pub layout: &'a Layout,
@@ -66,7 +74,7 @@ pub struct Grower<'a, S> {
     /// How many features each leaf draws to choose from.
     pub features_per_split: usize,
     pub random: Generator,
-    pub shards: &'a mut [S],
+    pub peers: Peers<'a>,
     pub buffers: &'a mut Buffers,
 }
 
@@ -81,8 +89,8 @@ struct State {
     unmoved_rows: usize,
 }
 
-impl<S: TreeShard> Grower<'_, S> {
-    pub fn grow(&mut self, total: Cell) -> Result<Grown> {
+impl Grower<'_> {
+    pub fn grow(&mut self, shards: &mut [impl TreeShard], total: Cell) -> Result<Grown> {
         let mut state = State {
             grown: Grown {
                 splits: Vec::new(),
@@ -97,33 +105,36 @@ impl<S: TreeShard> Grower<'_, S> {
         };
         let budget = SUMS_BUDGET.max(2 * self.criterion.scale.count(total) * self.layout.row_cost);
         let affordable = (budget / self.search.bytes_per_leaf()).max(4);
+        let (mut exams, mut divided) = (Vec::new(), Vec::new());
         if self.may_split(&state, 0) {
-            self.examine(&mut state, 0, None)?;
+            self.examine(&mut state, shards, [Exam { leaf: 0, sibling: None }])?;
         }
-        while state.buds.len() < self.params.max_leaves
-            && let Some(priority @ (_, Reverse(left))) = state.open.pop_last()
-        {
-            state.holding.remove(&priority);
-            let parent = (state.buds[left].sums.take(), state.grown.leaves[left].spread);
-            let right = self.divide(&mut state, left);
-            let count = |leaf: usize| self.criterion.scale.count(state.grown.leaves[leaf].total);
-            let (small, large) =
-                if count(left) <= count(right) { (left, right) } else { (right, left) };
-            match parent {
-                (Some(sums), spread) if self.may_split(&state, large) => {
-                    self.examine(&mut state, small, Some((large, sums, spread)))?;
-                }
-                (sums, _) => {
-                    self.buffers.sums.extend(sums);
-                    for leaf in [small, large] {
-                        if self.may_split(&state, leaf) {
-                            self.examine(&mut state, leaf, None)?;
-                        }
+        while state.buds.len() < self.params.max_leaves && !state.open.is_empty() {
+            for _ in 0..self.splits_at_once(&state) {
+                let priority @ (_, Reverse(left)) = state.open.pop_last().expect("enough are open");
+                state.holding.remove(&priority);
+                let parent = (state.buds[left].sums.take(), state.grown.leaves[left].spread);
+                divided.push((left, self.divide(&mut state, left), parent));
+            }
+            for (left, right, parent) in divided.drain(..) {
+                let count =
+                    |leaf: usize| self.criterion.scale.count(state.grown.leaves[leaf].total);
+                let (small, large) =
+                    if count(left) <= count(right) { (left, right) } else { (right, left) };
+                match parent {
+                    (Some(sums), spread) if self.may_split(&state, large) => {
+                        exams.push(Exam { leaf: small, sibling: Some((large, sums, spread)) });
+                    }
+                    (sums, _) => {
+                        self.buffers.sums.extend(sums);
+                        let leaves =
+                            [small, large].into_iter().filter(|&it| self.may_split(&state, it));
+                        exams.extend(leaves.map(|leaf| Exam { leaf, sibling: None }));
                     }
                 }
             }
+            self.examine(&mut state, shards, exams.drain(..))?;
             // With r splits to go, only the r best leaves can be chosen.
-
             while state.holding.len() > affordable.min(self.params.max_leaves - state.buds.len())
                 && let Some((_, Reverse(leaf))) = state.holding.pop_first()
             {
@@ -131,11 +142,18 @@ impl<S: TreeShard> Grower<'_, S> {
             }
         }
         let routes = &state.grown.routes[state.applied..];
-        self.context.map(self.shards.iter_mut(), state.unmoved_rows, |shard| {
+        self.context.map(shards, state.unmoved_rows, |shard| {
             shard.split(routes);
             Ok(())
         })?;
         Ok(state.grown)
+    }
+
+    /// Peers pay for each exchange, so they split the better half of the open leaves together, but
+    /// leave half of the remaining splits for those leaves' children.
+    fn splits_at_once(&self, state: &State) -> usize {
+        let remaining = self.params.max_leaves - state.buds.len();
+        if self.peers.is_alone() { 1 } else { state.open.len().min(remaining).div_ceil(2) }
     }
 
     fn may_split(&self, state: &State, leaf: usize) -> bool {
@@ -146,34 +164,72 @@ impl<S: TreeShard> Grower<'_, S> {
             && count / 2 >= self.params.min_samples_leaf
     }
 
-    /// Finds the best split of `leaf` from its rows, and that of a sibling by subtraction from the
-    /// parent's sums and spread.
-    fn examine(
-        &mut self,
+    /// Each shard's histogram of a leaf, and its spread.
+    fn summarise<'s>(
+        &self,
         state: &mut State,
+        shards: &'s mut [impl TreeShard],
         leaf: usize,
-        mut sibling: Option<(usize, Sums, Spread)>,
-    ) -> Result<()> {
-        let leaves = [Some(leaf), sibling.as_ref().map(|sibling| sibling.0)];
-        let leaves = leaves.map(|leaf| leaf.filter(|&leaf| self.may_split(state, leaf)));
-        let allowed = leaves.map(|leaf| leaf.map(|_| self.draw_features()));
-        let total = state.grown.leaves[leaf].total;
+    ) -> Result<(Vec<&'s [Cell]>, Spread)> {
         let cost = std::mem::take(&mut state.unmoved_rows)
-            + self.criterion.scale.count(total) * self.layout.row_cost / 3;
+            + self.criterion.scale.count(state.grown.leaves[leaf].total) * self.layout.row_cost / 3;
         let (context, routes) = (self.context, &state.grown.routes[state.applied..]);
         // Each shard is in one core's cache, so even a small step is better taken there.
-        let answers = context.map(self.shards.iter_mut(), 8 * cost, |shard| {
+        let answers = context.map(shards, 8 * cost, |shard| {
             shard.split(routes);
             shard.summarise(context, leaf)
         })?;
         state.applied = state.grown.routes.len();
-        let spread = answers.iter().map(|answer| answer.1).sum();
+        Ok((answers.iter().map(|it| it.0).collect(), answers.iter().map(|it| it.1).sum()))
+    }
+
+    fn examine(
+        &mut self,
+        state: &mut State,
+        shards: &mut [impl TreeShard],
+        exams: impl IntoIterator<Item = Exam>,
+    ) -> Result<()> {
+        if self.peers.is_alone() {
+            return exams.into_iter().try_for_each(|exam| {
+                let (histograms, spread) = self.summarise(state, shards, exam.leaf)?;
+                self.search_splits(state, exam, &histograms, spread)
+            });
+        }
+        // One message holds the cells in use of every leaf, each followed by its spread.
+        let (exams, layout) = (exams.into_iter().collect::<Vec<_>>(), self.layout);
+        let used = || layout.features.iter().flat_map(Feature::cells);
+        let mut message = Vec::with_capacity(exams.len() * (layout.n_bins() + 1));
+        for exam in &exams {
+            let (histograms, spread) = self.summarise(state, shards, exam.leaf)?;
+            message.extend(
+                used().map(|at| histograms.iter().fold(Cell::default(), |sum, it| sum + it[at])),
+            );
+            message.push(Cell { gradient: 0, mass: spread });
+        }
+        self.peers.add(&mut message)?;
+        let mut histogram = vec![Cell::default(); layout.n_cells];
+        for (exam, cells) in exams.into_iter().zip(message.chunks_exact(layout.n_bins() + 1)) {
+            used().zip(cells).for_each(|(at, &cell)| histogram[at] = cell);
+            self.search_splits(state, exam, &[&histogram], cells[cells.len() - 1].mass)?;
+        }
+        Ok(())
+    }
+
+    fn search_splits(
+        &mut self,
+        state: &mut State,
+        Exam { leaf, mut sibling }: Exam,
+        histograms: &[&[Cell]],
+        spread: Spread,
+    ) -> Result<()> {
+        let leaves = [Some(leaf), sibling.as_ref().map(|sibling| sibling.0)];
+        let leaves = leaves.map(|leaf| leaf.filter(|&leaf| self.may_split(state, leaf)));
+        let allowed = leaves.map(|leaf| leaf.map(|_| self.draw_features()));
+        let (context, total) = (self.context, state.grown.leaves[leaf].total);
         state.grown.leaves[leaf].spread = spread;
         if let Some((sibling, _, parent_spread)) = sibling {
             state.grown.leaves[sibling].spread = parent_spread - spread;
         }
-
-        let histograms: Vec<_> = answers.iter().map(|answer| answer.0).collect();
         let mut sums = self.buffers.sums.pop().unwrap_or_else(|| self.search.new_sums());
         let requests = [0, 1].map(|side| {
             Some(Request {
@@ -186,7 +242,7 @@ impl<S: TreeShard> Grower<'_, S> {
         let found = self.search.run(
             context,
             &self.criterion,
-            &histograms,
+            histograms,
             total,
             both,
             requests,

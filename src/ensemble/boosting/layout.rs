@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::params::Params;
 use crate::data::bins::Bins;
 use crate::data::samples::Samples;
-use crate::data::sketch::{Sketch, sketch_groups};
+use crate::data::sketch::{SAMPLE_ROWS, Sketch, sketch_groups};
 use crate::data::table::Selection;
 use crate::error::Result;
 use crate::runtime::Context;
@@ -15,8 +15,7 @@ use crate::runtime::Context;
 pub const STRIDE: usize = 260;
 /// The most dense features that are stored side by side.
 pub const PANEL_WIDTH: usize = 32;
-/// Larger tables are binned from this many rows.
-const SAMPLE_ROWS: usize = 1 << 17;
+
 /// A listed entry costs about as much as this many dense ones,
 const ENTRY_COST: f64 = 4.0;
 /// and visiting a row's list as much as this many.
@@ -64,8 +63,17 @@ pub struct Layout {
     pub row_cost: usize,
 }
 
+/// The bins of a column of `n_rows`, unless it cannot be split.
+fn useful_bins(sketch: &Sketch, levels: u32, n_rows: usize, params: &Params) -> Option<Bins> {
+    let bins = match levels {
+        0 => Bins::numeric(sketch, params.max_bins),
+        _ => Bins::categorical(sketch),
+    };
+    let uncommon_rows = (bins.density * n_rows as f64).round() as usize;
+    (uncommon_rows >= params.min_samples_leaf).then_some(bins)
+}
+
 impl Layout {
-    /// Bins the columns and drops those that cannot be split.
     pub fn new(
         context: &Context,
         samples: &Samples,
@@ -73,17 +81,24 @@ impl Layout {
         params: &Params,
     ) -> Result<Self> {
         let bin = |(&column, sketch): (&usize, Sketch)| {
-            let bins = match levels[column] {
-                0 => Bins::numeric(&sketch, params.max_bins),
-                _ => Bins::categorical(&sketch),
-            };
-            let uncommon_rows = (bins.density * samples.count() as f64).round() as usize;
-            (uncommon_rows >= params.min_samples_leaf).then_some((column, bins))
+            Some((column, useful_bins(&sketch, levels[column], samples.count(), params)?))
         };
         let columns =
             sketch_groups(context, samples, levels, SAMPLE_ROWS, |selection, sketches| {
                 Ok(selection.columns().iter().zip(sketches).filter_map(bin).collect())
             })?;
+        Ok(Self::arrange(columns, params))
+    }
+
+    /// From sketches that stand for all the rows.
+    pub fn sketched(sketches: &[Sketch], levels: &[u32], params: &Params) -> Self {
+        let bin = |(column, sketch): (usize, &Sketch)| {
+            Some((column, useful_bins(sketch, levels[column], sketch.n_rows(), params)?))
+        };
+        Self::arrange(sketches.iter().enumerate().filter_map(bin).collect(), params)
+    }
+
+    fn arrange(columns: Vec<(usize, Bins)>, params: &Params) -> Self {
         let saving = |bins: &Bins| (1.0 - ENTRY_COST * bins.density).max(0.0);
         let lists_pay = columns.iter().map(|(_, bins)| saving(bins)).sum::<f64>() > LIST_COST;
         let (mut n_dense, mut listed_density) = (0, 0.0);
@@ -104,7 +119,7 @@ impl Layout {
         let mut layout =
             Self { features, selection, packs: Vec::new(), n_dense, n_cells: 0, row_cost };
         layout.pack(1);
-        Ok(layout)
+        layout
     }
 
     /// Groups the features so that `threads` can share the building of one histogram.

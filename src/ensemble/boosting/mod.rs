@@ -5,6 +5,7 @@
 //!
 //! [`train`] runs the rounds. In each, `gradients` fills a [`cell::Cell`] for every row, and
 //! `grower` builds a tree by asking `rows` for histograms and `search` for their best splits.
+//! [`train_streamed`] does the same on rows that it sees once, alone or in step with peers.
 
 pub mod binned;
 mod categories;
@@ -23,9 +24,11 @@ mod round;
 mod rows;
 mod scores;
 pub mod search;
+mod streamed;
 mod train;
 
 pub use custom::{CustomLoss, Derivatives};
 pub use model::Model;
 pub use params::{EarlyStopping, Params};
+pub use streamed::{Feed, train_streamed};
 pub use train::{Task, train};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::binned::Columns;
+use super::binned::Shard;
 use super::layout::{Layout, Store};
 use crate::math::partition::stable_split;
 use crate::math::simd::vectorized;
@@ -47,15 +47,20 @@ impl Partition {
         (0..self.leaves.len()).map(|leaf| self.leaf(leaf))
     }
 
-    pub fn split(&mut self, layout: &Layout, columns: &Columns, route: &Route) {
+    pub fn split(&mut self, layout: &Layout, shard: &Shard, route: &Route) {
+        let columns = &shard.columns;
         let range = self.leaves[route.leaf].clone();
         let rows = &mut self.rows[range.clone()];
         let feature = &layout.features[route.feature];
         let n_left = match feature.store {
             Store::Dense(place) => {
                 let sides: &[u8; 256] = route.goes_left.first_chunk().expect("at least 256 long");
-                let bins = columns.dense(place);
-                split_by(rows, &mut self.spare, move |row| sides[bins[row] as usize])
+                if let Some(bins) = columns.dense(place) {
+                    split_by(rows, &mut self.spare, move |row| sides[bins[row] as usize])
+                } else {
+                    let (bins, stride) = shard.in_panel(layout, route.feature);
+                    split_by(rows, &mut self.spare, move |row| sides[bins[row * stride] as usize])
+                }
             }
             Store::Listed => {
                 self.marks.clear();

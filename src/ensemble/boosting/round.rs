@@ -2,7 +2,6 @@
 
 use std::sync::Mutex;
 
-use super::binned::Panel;
 use super::cell::Scale;
 use super::gain::Criterion;
 use super::gradients::Source;
@@ -14,7 +13,9 @@ use super::partition::{Partition, Route};
 use super::rows::{Bag, TreeRows, Workspace};
 use super::scores::Scored;
 use super::search::Search;
-use crate::data::samples::Samples;
+use super::train::Prepared;
+use crate::data::peers::Peers;
+use crate::data::samples::Labels;
 use crate::data::shard::ask;
 use crate::error::{Error, Result, ensure};
 use crate::loss::{Link, Loss};
@@ -57,6 +58,12 @@ impl Sharing {
         }
     }
 
+    pub fn arrange(self, context: &Context, layout: &mut Layout) {
+        if self == Self::Features {
+            layout.pack(context.threads());
+        }
+    }
+
     pub fn shards(self) -> usize {
         if let Self::Rows(shards) = self { shards } else { 1 }
     }
@@ -71,11 +78,11 @@ pub struct Rounds<'a> {
     context: &'a Context<'a>,
     params: &'a Params,
     layout: &'a Layout,
-    samples: &'a Samples<'a>,
+    labels: &'a Labels<'a>,
+    n_columns: usize,
     sharing: Sharing,
+    peers: Peers<'a>,
     search: Search<'a>,
-    /// For each shard, one for each pack.
-    panels: Vec<Vec<Panel>>,
     idle: Mutex<Vec<(Vec<Workspace>, Buffers)>>,
 }
 
@@ -83,29 +90,26 @@ impl<'a> Rounds<'a> {
     pub fn new(
         context: &'a Context<'a>,
         params: &'a Params,
-        layout: &'a Layout,
+        prepared: &Prepared<'a>,
         training: &Scored<'a>,
-        sharing: Sharing,
     ) -> Result<Self> {
-        let samples = training.samples;
-        let panels = context.map(&training.shards, samples.count() * layout.row_cost, |shard| {
-            let cost = shard.columns.n_rows * layout.row_cost;
-            context
-                .map(&layout.packs, cost, |pack| Panel::new(context, layout, pack, &shard.columns))
-        })?;
-        let has_missing: Vec<bool> = (0..layout.features.len())
-            .map(|feature| training.shards.iter().any(|shard| shard.columns.has_missing[feature]))
-            .collect();
+        let Prepared { layout, sharing, peers, levels, .. } = *prepared;
+        let has_missing =
+            |feature: usize| training.shards.iter().any(|shard| shard.columns.has_missing[feature]);
+        let mut votes: Vec<u64> =
+            (0..layout.features.len()).map(|it| has_missing(it).into()).collect();
+        peers.add(&mut votes)?;
+        let has_missing: Vec<bool> = votes.into_iter().map(|count| count > 0).collect();
         let threads = if sharing == Sharing::Outputs { 1 } else { context.threads() };
-        let search = Search::new(layout, &has_missing, threads);
         Ok(Self {
             context,
             params,
             layout,
-            samples,
+            labels: training.labels,
+            n_columns: levels.len(),
             sharing,
-            search,
-            panels,
+            peers,
+            search: Search::new(layout, &has_missing, threads),
             idle: Mutex::default(),
         })
     }
@@ -122,16 +126,18 @@ impl<'a> Rounds<'a> {
         let (context, params, shards) = (self.context, self.params, &training.shards);
         let bags = context.map(
             shards,
-            if params.subsample < 1.0 { self.samples.count() } else { 0 },
+            if params.subsample < 1.0 { self.labels.count() } else { 0 },
             |shard| {
-                let stream =
-                    |block: usize| stream(params.seed, &[BAG_STREAM, round as u64, block as u64]);
+                let first = (self.peers.rank as u64) << 32;
+                let stream = |block: usize| {
+                    stream(params.seed, &[BAG_STREAM, round as u64, first + block as u64])
+                };
                 Ok((params.subsample < 1.0)
                     .then(|| Bag::draw(shard.share, params.subsample, stream)))
             },
         )?;
         let work = training.scores.len()
-            * (self.samples.count() * self.layout.row_cost + self.search.bytes_per_leaf());
+            * (self.labels.count() * self.layout.row_cost + self.search.bytes_per_leaf());
         let cost = if self.sharing == Sharing::Outputs { work } else { 0 };
         let trees =
             context.map(training.scores.iter_mut().enumerate(), cost, |(output, scores)| {
@@ -145,9 +151,9 @@ impl<'a> Rounds<'a> {
                 let rows = scores.iter_mut().zip(&mut workspaces).enumerate().map(
                     |(index, (scores, work))| TreeRows {
                         layout: self.layout,
-                        samples: self.samples,
+                        labels: self.labels,
                         shard: &shards[index],
-                        panels: &self.panels[index],
+
                         bag: bags[index].as_ref(),
                         source,
                         output,
@@ -173,14 +179,16 @@ impl<'a> Rounds<'a> {
         rows: &mut [TreeRows],
         buffers: &mut Buffers,
     ) -> Result<(Tree, Vec<Route>)> {
-        let (context, params, weights) = (self.context, self.params, &self.samples.weights);
-        let (n_rows, source, output) = (self.samples.count(), rows[0].source, rows[0].output);
+        let (context, params, weights) = (self.context, self.params, &self.labels.weights);
+        let (n_rows, source, output) = (self.labels.count(), rows[0].source, rows[0].output);
         let totals = match source {
             // A row's log loss bounds its |g|, h and g², which saves a pass over the rows.
             Source::Loss(Loss::Logistic | Loss::Softmax { .. }) => {
                 [(mean_loss + 1e-6).min(1.0) * weights.total; 3]
             }
-            _ => ask(context, rows.iter_mut(), n_rows, |rows| Ok(rows.measure()))?.totals(),
+            _ => self
+                .peers
+                .sum(ask(context, rows.iter_mut(), n_rows, |rows| Ok(rows.measure()))?.totals())?,
         };
         if !totals.iter().all(|total| total.is_finite()) {
             return Err(diverged());
@@ -190,8 +198,9 @@ impl<'a> Rounds<'a> {
             Invalid,
             "The loss function returned no positive Hessian. Return the gradient alone instead."
         );
-        let scale = Scale::new(n_rows, [totals[0], totals[1], totals[2], weights.total]);
-        let total = ask(context, rows.iter_mut(), n_rows, |rows| Ok(rows.plant(&scale)))?;
+        let scale = Scale::new(weights.n_rows, [totals[0], totals[1], totals[2], weights.total]);
+        let mut total = ask(context, rows.iter_mut(), n_rows, |rows| Ok(rows.plant(&scale)))?;
+        self.peers.add(std::slice::from_mut(&mut total))?;
         // The log loss has a unit of its own. Other Hessians are in the target's.
         let typical_hessian = match params.loss.link() {
             Link::Logit | Link::Softmax => 1.0,
@@ -210,7 +219,7 @@ impl<'a> Rounds<'a> {
             is_bounded: params.monotone.iter().any(|&direction| direction != 0),
         };
         // Columns that cannot be split were dropped, so draw the same share of the rest.
-        let n_columns = self.samples.table.n_columns();
+        let n_columns = self.n_columns;
         let features_per_split =
             (params.max_features.min(n_columns) * self.layout.features.len()).div_ceil(n_columns);
         let grown = Grower {
@@ -221,16 +230,17 @@ impl<'a> Rounds<'a> {
             criterion,
             features_per_split,
             random: stream(params.seed, &[FEATURE_STREAM, round as u64, output as u64]),
-            shards: rows,
+            peers: self.peers,
             buffers,
         }
-        .grow(total)?;
+        .grow(rows, total)?;
 
         let Grown { splits, routes, leaves } = grown;
         let covers = match weights.are_equal() {
             true => leaves.iter().map(|leaf| scale.count(leaf.total) as f64).collect(),
             false => {
-                let sums = ask(context, rows.iter(), n_rows, |rows| Ok(rows.leaf_weights()))?;
+                let mut sums = ask(context, rows.iter(), n_rows, |rows| Ok(rows.leaf_weights()))?;
+                self.peers.add(&mut sums)?;
                 sums.into_iter().map(|sum| weights.unfix(sum)).collect()
             }
         };
@@ -246,15 +256,15 @@ impl<'a> Rounds<'a> {
             Source::Loss(loss) if loss.needs_residuals() => {
                 let residuals =
                     ask(context, rows.iter(), n_rows, |rows| Ok(rows.leaf_residuals()))?;
-                tree.values =
-                    context.map(residuals, 5 * n_rows, |mut it| Ok(loss.best_shift(&mut it.0)))?;
+                let mut residuals: Vec<_> = residuals.into_iter().map(|it| it.0).collect();
+                tree.values = loss.best_shifts(context, self.peers, &mut residuals)?;
                 true
             }
             Source::Given(custom, tracker) if tracker.needs_search() => {
                 let mut members = ask(context, rows.iter(), n_rows, |rows| Ok(rows.leaf_rows()))?;
                 members.iter_mut().for_each(|rows| rows.0.sort());
                 tree.values = newton_steps();
-                tracker.search_steps(custom, self.samples, &members, l2, &mut tree.values)?;
+                tracker.search_steps(custom, self.labels, &members, l2, &mut tree.values)?;
                 true
             }
             _ => {
@@ -277,14 +287,14 @@ impl<'a> Rounds<'a> {
 
     /// Adds a round's trees to the scores of rows that they were not grown on.
     fn replay(&self, trees: &[(Tree, Vec<Route>)], scored: &mut Scored) -> Result<()> {
-        let cost = 5 * scored.samples.count() * trees.len();
+        let cost = 5 * scored.labels.count() * trees.len();
         let tasks = trees.iter().zip(&mut scored.scores).flat_map(|(tree, scores)| {
             scored.shards.iter().zip(scores).map(move |(shard, scores)| (tree, shard, scores))
         });
         self.context.map(tasks, cost, |((tree, routes), shard, scores)| {
             let mut partition = Partition::default();
             partition.reset(scores.len(), 0..scores.len() as u32);
-            routes.iter().for_each(|route| partition.split(self.layout, &shard.columns, route));
+            routes.iter().for_each(|route| partition.split(self.layout, shard, route));
             partition.add_values(&tree.values, scores);
             Ok(())
         })?;

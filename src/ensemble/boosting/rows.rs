@@ -2,15 +2,14 @@
 
 use rand::RngExt;
 
-use super::binned::Panel;
+use super::binned::Shard;
 use super::cell::{Cell, Scale, Spread};
 use super::gradients::{Gradients, Source};
 use super::grower::TreeShard;
 use super::histogram;
 use super::layout::Layout;
 use super::partition::{Partition, Route};
-use super::scores::Shard;
-use crate::data::samples::Samples;
+use crate::data::samples::Labels;
 use crate::data::shard::{BlockSums, Gathered, Share};
 use crate::error::Result;
 use crate::math::quantile::Weighted;
@@ -66,9 +65,9 @@ impl Workspace {
 
 pub struct TreeRows<'a> {
     pub layout: &'a Layout,
-    pub samples: &'a Samples<'a>,
+    pub labels: &'a Labels<'a>,
     pub shard: &'a Shard,
-    pub panels: &'a [Panel],
+
     /// `None` if the round uses every row.
     pub bag: Option<&'a Bag>,
     pub source: Source<'a>,
@@ -85,7 +84,7 @@ impl TreeRows<'_> {
             let gradients = &mut self.work.gradients;
             gradients.load(
                 self.source,
-                self.samples,
+                self.labels,
                 self.output,
                 &block,
                 self.scores,
@@ -103,7 +102,7 @@ impl TreeRows<'_> {
         for block in self.shard.share.blocks() {
             gradients.load(
                 self.source,
-                self.samples,
+                self.labels,
                 self.output,
                 &block,
                 self.scores,
@@ -112,7 +111,7 @@ impl TreeRows<'_> {
             let spreads = spreads.get_mut(block.local.clone()).unwrap_or_default();
             total += gradients.quantise(
                 scale,
-                self.samples.weights.are_counts,
+                self.labels.weights.are_counts,
                 &mut cells[block.local],
                 spreads,
             );
@@ -127,7 +126,7 @@ impl TreeRows<'_> {
 
     /// Each leaf's weight, in fixed point.
     pub fn leaf_weights(&self) -> Vec<u64> {
-        let weight = |&row: &u32| self.samples.weights.fixed(self.shard.share.global(row as usize));
+        let weight = |&row: &u32| self.labels.weights.fixed(self.shard.share.global(row as usize));
         self.work.partition.leaves().map(|rows| rows.iter().map(weight).sum()).collect()
     }
 
@@ -144,8 +143,8 @@ impl TreeRows<'_> {
         let residual = |&row: &u32| {
             let global = self.shard.share.global(row as usize);
             (
-                self.samples.targets[global] - self.scores[row as usize],
-                self.samples.weights.fixed(global),
+                self.labels.targets[global] - self.scores[row as usize],
+                self.labels.weights.fixed(global),
             )
         };
         self.work
@@ -169,15 +168,13 @@ impl TreeRows<'_> {
 
 impl TreeShard for TreeRows<'_> {
     fn split(&mut self, routes: &[Route]) {
-        routes
-            .iter()
-            .for_each(|route| self.work.partition.split(self.layout, &self.shard.columns, route));
+        routes.iter().for_each(|route| self.work.partition.split(self.layout, self.shard, route));
     }
 
     fn summarise(&mut self, context: &Context, leaf: usize) -> Result<(&[Cell], Spread)> {
         let Workspace { cells, spreads, histogram, partition, .. } = self.work;
         let rows = partition.leaf(leaf);
-        histogram::build(context, self.layout, self.panels, cells, rows, histogram)?;
+        histogram::build(context, self.layout, &self.shard.panels, cells, rows, histogram)?;
         let spread = match spreads.is_empty() {
             true => 0,
             false => rows.iter().map(|&row| spreads[row as usize]).sum(),

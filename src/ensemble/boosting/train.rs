@@ -1,19 +1,19 @@
 //! Runs the rounds of a fit, and decides when to stop.
 
-use ndarray::{Array2, ArrayView1};
+use ndarray::{Array2, Axis};
 
+use super::binned::Binner;
 use super::custom::{self, CustomLoss, Tracker};
 use super::gradients::Source;
-
 use super::layout::Layout;
 use super::model::Model;
 use super::params::Params;
 use super::round::{Rounds, Sharing, diverged};
-use super::scores::Scored;
-use crate::data::samples::Samples;
+use super::scores::{Binned, Scored};
+use crate::data::peers::Peers;
+use crate::data::samples::{Labels, Samples};
 use crate::error::{Result, ensure};
 use crate::loss::{Link, Loss};
-use crate::math::quantile::weighted_quantile;
 use crate::runtime::{Context, Pacer, reserve_memory};
 use crate::tree::TreeSet;
 
@@ -45,21 +45,46 @@ impl<'a> Task<'a> {
             Invalid,
             "warm_start cannot continue a model that was fitted with another kind of loss."
         );
-        let outputs = loss.outputs() as f64;
-        let workspaces = outputs.min(context.threads() as f64) * 32.0 * n_rows as f64;
         let bins = (2.0 * n_rows as f64 * self.levels.len() as f64)
             .min(24.0 * self.training.table.size() as f64);
-        let leaves = params.max_leaves.min(n_rows / params.min_samples_leaf).max(1) as f64;
-        let rounds = if params.early_stopping.is_some() { 1.0 } else { params.rounds as f64 };
-        let scores =
-            8.0 * outputs * n_rows as f64 * if self.custom_loss.is_some() { 8.0 } else { 1.0 };
-        reserve_memory(scores + bins + workspaces + 64.0 * leaves * rounds * outputs, || {
-            format!(
-                "Boosting {} rounds of {outputs} trees (one for each class) on {n_rows} rows",
-                params.rounds
-            )
+        reserve(context, params, (n_rows, bins), self.custom_loss.is_some())
+    }
+
+    fn bin(
+        &self,
+        context: &Context,
+        samples: &'a Samples,
+        layout: &Layout,
+        n_shards: usize,
+    ) -> Result<Binned<'a>> {
+        let scores = self.earlier.map(|model| model.raw(context, samples.table)).transpose()?;
+        let rows = || (0..samples.count()).map(|at| samples.rows.get(at)).collect::<Vec<_>>();
+        Ok(Binned {
+            labels: samples.labels(),
+            shards: Binner::whole(context, layout, samples, n_shards)?,
+            scores: scores.map(|all| all.select(Axis(0), &rows())),
         })
     }
+}
+
+/// Refuses a fit that cannot fit beside the `bins` bytes that its rows take.
+pub(super) fn reserve(
+    context: &Context,
+    params: &Params,
+    (n_rows, bins): (usize, f64),
+    is_custom: bool,
+) -> Result<()> {
+    let outputs = params.loss.outputs() as f64;
+    let workspaces = outputs.min(context.threads() as f64) * 32.0 * n_rows as f64;
+    let leaves = params.max_leaves.min(n_rows / params.min_samples_leaf).max(1) as f64;
+    let rounds = if params.early_stopping.is_some() { 1.0 } else { params.rounds as f64 };
+    let scores = 8.0 * outputs * n_rows as f64 * if is_custom { 8.0 } else { 1.0 };
+    reserve_memory(scores + bins + workspaces + 64.0 * leaves * rounds * outputs, || {
+        format!(
+            "Boosting {} rounds of {outputs} trees (one for each class) on {n_rows} rows",
+            params.rounds
+        )
+    })
 }
 
 /// One set of rows, and the means to tell its loss after each round.
@@ -69,12 +94,16 @@ struct Watched<'a> {
 }
 
 impl Watched<'_> {
-    fn loss(&mut self, context: &Context, task: &Task, loss: Loss) -> Result<f64> {
-        let value = match self.tracker.as_mut().zip(task.custom_loss) {
-            Some((tracker, custom)) => tracker.advance(custom, &self.scored)?,
-            None => self.scored.mean_loss(context, loss)?,
-        };
-        if value.is_finite() { Ok(value) } else { Err(diverged()) }
+    fn loss(
+        &mut self,
+        context: &Context,
+        custom: Option<&dyn CustomLoss>,
+        loss: Loss,
+    ) -> Result<f64> {
+        match self.tracker.as_mut().zip(custom) {
+            Some((tracker, custom)) => tracker.advance(custom, &self.scored),
+            None => self.scored.mean_loss(context, loss),
+        }
     }
 }
 
@@ -91,119 +120,150 @@ fn train_sharing(
     choose: impl Fn(&Layout) -> Sharing,
 ) -> Result<Model> {
     task.check(context, params)?;
-    let samples = task.training;
-    let baseline = match (task.earlier, task.custom_loss) {
-        (Some(model), _) => model.baseline.clone(),
-        (None, Some(custom)) if params.loss.link() == Link::Identity => {
-            vec![custom::baseline(custom, samples)?]
-        }
-        _ => starting_loss(params, samples).baseline(samples.targets, &samples.weights),
-    };
-    let mut trees = task.earlier.map_or(Vec::new(), |model| model.trees.trees().to_vec());
-    let mut train_loss = task.earlier.map_or(Vec::new(), |model| model.train_loss.clone());
-    let mut validation_loss =
-        task.earlier.map_or(Vec::new(), |model| model.validation_loss.clone());
-
-    let mut layout = Layout::new(context, samples, task.levels, params)?;
+    let Task { levels, custom_loss, earlier, .. } = *task;
+    let mut layout = Layout::new(context, task.training, levels, params)?;
     let sharing = choose(&layout);
-    if sharing == Sharing::Features {
-        layout.pack(context.threads());
-    }
-    let watch = |samples, losses: &[f64]| -> Result<Watched> {
-        let scored = start_scores(context, task, &baseline, samples, |start| {
-            Scored::new(context, &layout, samples, sharing.shards(), start)
-        })?;
+    sharing.arrange(context, &mut layout);
+    let bin = |samples| task.bin(context, samples, &layout, sharing.shards());
+    let (mut training, validation) = (bin(task.training)?, task.validation.map(bin).transpose()?);
+    training.add_panels(context, &layout, false)?;
+    Prepared { layout: &layout, sharing, levels, custom_loss, earlier, peers: Peers::ALONE }
+        .boost(context, params, training, validation)
+}
+
+/// A fit whose bins are settled.
+pub(super) struct Prepared<'a> {
+    pub layout: &'a Layout,
+    pub sharing: Sharing,
+    pub levels: &'a [u32],
+    /// Only for a fit without peers.
+    pub custom_loss: Option<&'a dyn CustomLoss>,
+    pub earlier: Option<&'a Model>,
+    pub peers: Peers<'a>,
+}
+
+impl Prepared<'_> {
+    fn watch<'a>(&self, scored: Scored<'a>, losses: &[f64]) -> Result<Watched<'a>> {
         let so_far = losses.last().copied().filter(|loss| loss.is_finite()).unwrap_or(0.0);
         let tracker =
-            task.custom_loss.map(|custom| Tracker::new(custom, &scored, so_far)).transpose()?;
+            self.custom_loss.map(|custom| Tracker::new(custom, &scored, so_far)).transpose()?;
         Ok(Watched { scored, tracker })
-    };
-    let mut training = watch(samples, &train_loss)?;
-    if let Some((tracker, custom)) = training.tracker.as_mut().zip(task.custom_loss) {
-        tracker.measure_curvature(custom, samples)?;
     }
-    let mut validation =
-        task.validation.map(|samples| watch(samples, &validation_loss)).transpose()?;
-    let rounds = Rounds::new(context, params, &layout, &training.scored, sharing)?;
 
-    // Huber's reported loss keeps its first delta, so that rounds can be compared.
-    let reported = starting_loss(params, samples);
-    let losses = |training: &mut Watched, validation: Option<&mut Watched>| -> Result<_> {
-        let held_out = validation.map(|it| it.loss(context, task, reported)).transpose()?;
-        Ok((training.loss(context, task, reported)?, held_out))
-    };
-    let (mut on_training, held_out) = losses(&mut training, validation.as_mut())?;
-    let mut pacer = Pacer::default();
-    // The loss that decides when to stop, at its best, and the rounds that gave it.
-    let mut best = (held_out.unwrap_or(on_training), train_loss.len());
-    for round in train_loss.len()..params.rounds {
-        context.report(round, params.rounds)?;
-        let held_out;
-        (on_training, held_out) = pacer.step(context, || {
-            let source = match task.custom_loss.zip(training.tracker.as_ref()) {
-                Some((custom, tracker)) => Source::Given(custom, tracker),
-                None => Source::Loss(with_delta(params, samples, || training.scored.in_order())),
-            };
-            let held_out = validation.as_mut().map(|it| &mut it.scored);
-            trees.extend(rounds.run(round, source, on_training, &mut training.scored, held_out)?);
-            losses(&mut training, validation.as_mut())
-        })?;
-        train_loss.push(on_training);
-        validation_loss.push(held_out.unwrap_or(f64::NAN));
-        let loss = held_out.unwrap_or(on_training);
-        match params.early_stopping {
-            Some(rule) if round > 0 && loss >= best.0 - rule.tolerance * best.0.abs() => {
-                if round + 1 - best.1 >= rule.patience {
-                    break;
-                }
+    pub fn boost(
+        &self,
+        context: &Context,
+        params: &Params,
+        mut training: Binned,
+        mut validation: Option<Binned>,
+    ) -> Result<Model> {
+        let labels = &training.labels;
+        // Huber's reported loss keeps its first delta, so that rounds can be compared.
+        let reported = self.starting_loss(context, params, labels)?;
+        let baseline = match (self.earlier, self.custom_loss) {
+            (Some(model), _) => model.baseline.clone(),
+            (None, Some(custom)) if params.loss.link() == Link::Identity => {
+                vec![custom::baseline(custom, labels)?]
             }
-            _ => best = (loss, round + 1),
+            _ => reported.baseline_among(self.peers, labels.targets, &labels.weights)?,
+        };
+        let mut trees = self.earlier.map_or(Vec::new(), |model| model.trees.trees().to_vec());
+        let mut train_loss = self.earlier.map_or(Vec::new(), |model| model.train_loss.clone());
+        let mut validation_loss =
+            self.earlier.map_or(Vec::new(), |model| model.validation_loss.clone());
+
+        let mut training =
+            self.watch(Scored::new(context, &mut training, &baseline)?, &train_loss)?;
+        let labels = training.scored.labels;
+        if let Some((tracker, custom)) = training.tracker.as_mut().zip(self.custom_loss) {
+            tracker.measure_curvature(custom, labels)?;
         }
+        let watch = |rows| self.watch(Scored::new(context, rows, &baseline)?, &validation_loss);
+        let mut validation = validation.as_mut().map(watch).transpose()?;
+        let rounds = Rounds::new(context, params, self, &training.scored)?;
+
+        let losses = |training: &mut Watched, validation: Option<&mut Watched>| -> Result<_> {
+            let loss = |rows: &mut Watched| rows.loss(context, self.custom_loss, reported);
+            let held_out = validation.map(loss).transpose()?;
+            let both = self.peers.sum([loss(training)?, held_out.unwrap_or(0.0)])?;
+            let are_finite = both.iter().all(|it| it.is_finite());
+            are_finite.then(|| (both[0], held_out.map(|_| both[1]))).ok_or_else(diverged)
+        };
+        let (mut on_training, held_out) = losses(&mut training, validation.as_mut())?;
+        let mut pacer = Pacer::default();
+        // The loss that decides when to stop, at its best, and the rounds that gave it.
+        let mut best = (held_out.unwrap_or(on_training), train_loss.len());
+        for round in train_loss.len()..params.rounds {
+            context.report(round, params.rounds)?;
+            let held_out;
+            (on_training, held_out) = pacer.step(context, || {
+                let source = match self.custom_loss.zip(training.tracker.as_ref()) {
+                    Some((custom, tracker)) => Source::Given(custom, tracker),
+                    None => Source::Loss(
+                        self.with_delta(context, params, labels, || training.scored.in_order())?,
+                    ),
+                };
+                let held_out = validation.as_mut().map(|it| &mut it.scored);
+                trees.extend(rounds.run(
+                    round,
+                    source,
+                    on_training,
+                    &mut training.scored,
+                    held_out,
+                )?);
+                losses(&mut training, validation.as_mut())
+            })?;
+            train_loss.push(on_training);
+            validation_loss.push(held_out.unwrap_or(f64::NAN));
+            let loss = held_out.unwrap_or(on_training);
+            match params.early_stopping {
+                Some(rule) if round > 0 && loss >= best.0 - rule.tolerance * best.0.abs() => {
+                    if round + 1 - best.1 >= rule.patience {
+                        break;
+                    }
+                }
+                _ => best = (loss, round + 1),
+            }
+        }
+        context.report(train_loss.len(), train_loss.len())?;
+        trees.truncate(best.1 * baseline.len());
+        train_loss.truncate(best.1);
+        validation_loss.truncate(best.1);
+        let trees = TreeSet::new(self.levels.to_vec(), 1, trees);
+        trees.validate().map_err(|_| diverged())?;
+        Ok(Model { link: params.loss.link(), baseline, trees, train_loss, validation_loss })
     }
-    context.report(train_loss.len(), train_loss.len())?;
-    trees.truncate(best.1 * baseline.len());
-    train_loss.truncate(best.1);
-    validation_loss.truncate(best.1);
-    let trees = TreeSet::new(task.levels.to_vec(), 1, trees);
-    trees.validate().map_err(|_| diverged())?;
-    Ok(Model { link: params.loss.link(), baseline, trees, train_loss, validation_loss })
-}
 
-/// Hands `use_scores` the raw predictions, before any new round, for the samples' whole table.
-fn start_scores<T>(
-    context: &Context,
-    task: &Task,
-    baseline: &[f64],
-    samples: &Samples,
-    use_scores: impl FnOnce(ndarray::ArrayView2<f64>) -> Result<T>,
-) -> Result<T> {
-    if let Some(model) = task.earlier {
-        return use_scores(model.raw(context, samples.table)?.view());
+    /// The loss before any tree, when Huber's residuals are those from the median.
+    fn starting_loss(&self, context: &Context, params: &Params, labels: &Labels) -> Result<Loss> {
+        let Loss::Huber { .. } = params.loss else { return Ok(params.loss) };
+        let median = Loss::Absolute.baseline_among(self.peers, labels.targets, &labels.weights)?[0];
+        self.with_delta(context, params, labels, || Array2::from_elem((labels.count(), 1), median))
     }
-    let (row, shape) = (ArrayView1::from(baseline), (samples.table.n_rows(), baseline.len()));
-    use_scores(row.broadcast(shape).expect("the widths match"))
-}
 
-/// The loss before any tree, when Huber's residuals are those from the median.
-fn starting_loss(params: &Params, samples: &Samples) -> Loss {
-    with_delta(params, samples, || {
-        let median = Loss::Absolute.baseline(samples.targets, &samples.weights)[0];
-        Array2::from_elem((samples.count(), 1), median)
-    })
-}
-
-/// The loss, with Huber's delta set to a quantile of the residuals from `scores`.
-/// Rows that are fitted exactly do not count, or a mostly constant target would give zero.
-fn with_delta(params: &Params, samples: &Samples, scores: impl FnOnce() -> Array2<f64>) -> Loss {
-    let Loss::Huber { .. } = params.loss else { return params.loss };
-    let sizes = samples.targets.iter().zip(scores()).map(|(target, score)| (target - score).abs());
-    let mut sizes = samples.weights.attach(sizes);
-    sizes.retain(|size| size.0 > 0.0);
-    Loss::Huber { delta: weighted_quantile(&mut sizes, params.huber_level) }
+    /// The loss, with Huber's delta set to a quantile of the residuals from `scores`.
+    /// Rows that are fitted exactly do not count, or a mostly constant target would give zero.
+    fn with_delta(
+        &self,
+        context: &Context,
+        params: &Params,
+        labels: &Labels,
+        scores: impl FnOnce() -> Array2<f64>,
+    ) -> Result<Loss> {
+        let Loss::Huber { .. } = params.loss else { return Ok(params.loss) };
+        let sizes =
+            labels.targets.iter().zip(scores()).map(|(target, score)| (target - score).abs());
+        let mut sizes = labels.weights.attach(sizes);
+        sizes.retain(|size| size.0 > 0.0);
+        Ok(Loss::Huber {
+            delta: self.peers.quantiles(context, &mut [sizes], params.huber_level)?[0],
+        })
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use ndarray::ArrayView1;
     use rand::RngExt;
 
     use super::*;
@@ -264,8 +324,9 @@ mod tests {
 
             let context = Context::new(1);
             let layout = Layout::new(&context, &samples, &levels, &params).unwrap();
-            let raw = model.raw(&context, &table).unwrap();
-            let mut predicted = Scored::new(&context, &layout, &samples, 1, raw.view()).unwrap();
+            let task = Task { earlier: Some(&model), ..task };
+            let mut binned = task.bin(&context, &samples, &layout, 1).unwrap();
+            let mut predicted = Scored::new(&context, &mut binned, &model.baseline).unwrap();
             assert_eq!(predicted.mean_loss(&context, loss).unwrap(), model.train_loss[3]);
         }
     }

@@ -109,7 +109,8 @@ fn errors_by_rows(
 ) -> Result<Vec<f64>> {
     let mut errors = Vec::new();
     for solutions in path.chunks(24) {
-        let rows: Vec<f64> = solutions.iter().flat_map(|it| train.row(test, 0, it)).collect();
+        let rows: Vec<f64> =
+            solutions.iter().flat_map(|it| train.row(test.origin(), 0, it)).collect();
         let (packed, lanes) = (test.shifted(&rows), lanes(solutions.len()));
         let pass = Pass { answer_size: lanes, ..test.linear_pass(lanes) };
         errors.extend(test.sweep(
@@ -184,7 +185,7 @@ pub fn cross_validate(
     Ok(Tuned {
         outcome: by_fold.iter().map(|it| it.1).fold(solution.outcome, Outcome::worst),
         errors: by_fold.into_iter().flat_map(|it| it.0).collect(),
-        row: whole.row(design, 0, &solution),
+        row: whole.row(design.origin(), 0, &solution),
         alphas,
         best,
         solution,

@@ -9,7 +9,7 @@ pub use cross_validation::{Fold, Search, Tuned, cross_validate};
 
 use super::centred::Centred;
 use super::scatter::{Scatter, intercept};
-use crate::data::design::Design;
+use crate::data::design::{Design, Origin};
 use crate::error::Result;
 use crate::loss::Penalty;
 use crate::math::vector::{add_scaled, dot};
@@ -120,13 +120,13 @@ impl<'a> Problem<'a> {
     }
 
     /// The intercept, then the coefficients.
-    pub fn row(&self, design: &Design, target: usize, solution: &Solution) -> Vec<f64> {
-        let coefficients = solution.coefficients(design.n_features());
+    pub fn row(&self, origin: Origin, target: usize, solution: &Solution) -> Vec<f64> {
+        let coefficients = solution.coefficients(origin.columns.len());
         match self {
             Self::Rows(centred) => centred.row(target, &coefficients),
             Self::Summed(scatter) => {
                 let means = (&scatter.means[..], scatter.target_means[target]);
-                [&[intercept(design, target, means, &coefficients)], &coefficients[..]].concat()
+                [&[intercept(origin, target, means, &coefficients)], &coefficients[..]].concat()
             }
         }
     }

@@ -129,7 +129,7 @@ fn by_columns(
     reserve(design)?;
     let ((low, high), scatter) = (range(alphas), Scatter::new(context, design)?);
     let (middle, mut memory) = (low.sqrt() * high.sqrt(), Memory::summed(design, scatter.clone()));
-    let root = factor(context, design, &mut memory, middle, Solver::Auto)?.inverse_root;
+    let root = factor(context, Some(design), &mut memory, middle, Solver::Auto)?.inverse_root;
     let (rank, mut basis, mut values) = (root.ncols(), Mat::new(), Vec::new());
     if rank > 0 {
         let vectors;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Solver;
 use super::factor::{Factor, Staircase};
-use crate::data::design::Design;
+use crate::data::design::{Design, Origin};
 use crate::error::{Result, ensure};
 use crate::linear::scatter::Scatter;
 use crate::math::dense;
@@ -21,7 +21,7 @@ pub struct Memory {
     /// What the means are counted from: the columns' shifts, then the targets'.
     shift: Vec<f64>,
     /// The caller's weight that one here stands for.
-    unit: f64,
+    pub(super) unit: f64,
 }
 
 fn stack(parts: &[MatRef<f64>]) -> Mat<f64> {
@@ -98,6 +98,16 @@ impl Memory {
         Some(MatRef::from_column_major_slice(root, root.len() / size, size))
     }
 
+    /// Makes sure that it holds a root.
+    pub(super) fn factorise(&mut self, context: &Context) -> Result<()> {
+        self.any_root(context).map(|root| self.set_root(root.as_ref()))
+    }
+
+    pub fn origin(&self) -> Origin<'_> {
+        let (columns, targets) = self.shift.split_at(self.scatter.means.len());
+        Origin { columns, targets }
+    }
+
     pub(super) fn is_factored(&self) -> bool {
         self.root.is_some()
     }
@@ -152,16 +162,11 @@ impl Memory {
     }
 
     /// Takes in the rows of another. The distance between the two means is one more row.
-    pub(super) fn absorb(
-        &mut self,
-        context: &Context,
-        other: &Self,
-        has_intercept: bool,
-    ) -> Result<()> {
+    pub fn absorb(&mut self, context: &Context, other: &Self, has_intercept: bool) -> Result<()> {
         ensure!(
             other.shift.len() == self.shift.len(),
             Invalid,
-            "y must have as many columns as in earlier calls."
+            "y must have the same number of columns for all the rows."
         );
         let ratio = other.unit / self.unit;
         let (mine, theirs) = (self.scatter.weight, other.scatter.weight * ratio);
@@ -184,7 +189,7 @@ impl Memory {
     }
 
     /// The sums, made from the root if need be.
-    pub(super) fn sums(&self, context: &Context) -> Result<Scatter> {
+    pub fn sums(&self, context: &Context) -> Result<Scatter> {
         let (mut scatter, p) = (self.scatter.clone(), self.scatter.means.len());
         if let Some(root) = self.root() {
             let products = dense::product(context, root.get(.., ..p).transpose(), root)?;

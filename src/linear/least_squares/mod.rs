@@ -18,7 +18,7 @@ pub(super) use wide::spectrum;
 
 use super::lasso::{self, Problem};
 use super::scatter::{Scatter, intercept};
-use crate::data::design::Design;
+use crate::data::design::{Design, Origin};
 use crate::error::Result;
 use crate::loss::Penalty;
 use crate::optim::{Limits, Outcome};
@@ -78,7 +78,7 @@ pub fn fit(context: &Context, design: &Design, params: &Params) -> Result<Soluti
     let params = &Params { alphas: &alphas, ..*params };
     match params.solver {
         Solver::Positive if is_vast || is_wide(design) => {
-            positive(context, design, &Problem::new(context, design)?, params)
+            positive(context, design.origin(), &Problem::new(context, design)?, params)
         }
         Solver::Descent => iterative::fit(context, design, params),
         Solver::Auto if is_vast => iterative::fit(context, design, params),
@@ -86,16 +86,15 @@ pub fn fit(context: &Context, design: &Design, params: &Params) -> Result<Soluti
         Solver::Qr | Solver::Svd => {
             reserve(design)?;
             design.moments(context)?;
-            solve(context, design, Memory::factored(context, design)?, params, true)
+            solve(context, Some(design), Memory::factored(context, design)?, params)
         }
         _ => {
             reserve(design)?;
             solve(
                 context,
-                design,
+                Some(design),
                 Memory::summed(design, Scatter::new(context, design)?),
                 params,
-                true,
             )
         }
     }
@@ -114,23 +113,58 @@ pub fn extend(
     if let Some(earlier) = earlier {
         memory.absorb(context, earlier, design.has_intercept())?;
     }
-    let alphas: Vec<f64> = params.alphas.iter().map(|it| it / design.weights.unit).collect();
-    solve(context, design, memory, &Params { alphas: &alphas, ..*params }, earlier.is_none())
+    fit_memory(context, earlier.is_none().then_some(design), memory, params)
+}
+
+/// The memory of one batch of rows: its sums where they keep twelve digits, or else its QR factor.
+pub fn summarise(context: &Context, design: &Design) -> Result<Memory> {
+    reserve(design)?;
+    if design.n_rows > 2 * design.n_features() {
+        let memory = Memory::summed(design, Scatter::new(context, design)?);
+        let Scatter { gram, target_squares, .. } = &memory.scatter;
+        let varying = gram.iter().step_by(design.n_features() + 1).filter(|&&it| it > 0.0).count();
+        let is_sound = |factor: Factor| {
+            let is_clear = |(target, &squares): (usize, &f64)| {
+                memory.solve(&factor, target, 0.0).1 >= 1e-6 * squares
+            };
+            factor.amplification <= 1e4
+                && factor.inverse_root.ncols() == varying
+                && target_squares.iter().enumerate().all(is_clear)
+        };
+        if memory.factor(context, 0.0, Solver::Auto)?.is_some_and(is_sound) {
+            return Ok(memory);
+        }
+    } else {
+        design.moments(context)?;
+    }
+    Memory::factored(context, design)
+}
+
+/// Fits to the rows in a memory. If `rows` holds them all, they can refine the answer.
+pub fn fit_memory(
+    context: &Context,
+    rows: Option<&Design>,
+    mut memory: Memory,
+    params: &Params,
+) -> Result<Solution> {
+    memory.factorise(context)?;
+    let alphas: Vec<f64> = params.alphas.iter().map(|it| it / memory.unit).collect();
+    solve(context, rows, memory, &Params { alphas: &alphas, ..*params })
 }
 
 fn positive(
     context: &Context,
-    design: &Design,
+    origin: Origin,
     problem: &Problem,
     params: &Params,
 ) -> Result<Solution> {
-    let (limits, ones) = (params.limits, vec![1.0; design.n_features()]);
+    let (limits, ones) = (params.limits, vec![1.0; origin.columns.len()]);
     let settings = lasso::Settings { factors: (&ones, &ones), positive: true, limits };
     let mut solution = Solution { solver: Solver::Positive, ..Solution::default() };
     for (target, alpha) in params.alphas.iter().enumerate() {
         let penalty = Penalty::elastic(alpha / problem.weight(), 0.0);
         let found = problem.path(context, target, &[penalty], &settings, None)?.swap_remove(0);
-        solution.rows.extend(problem.row(design, target, &found));
+        solution.rows.extend(problem.row(origin, target, &found));
         solution.outcome = solution.outcome.worst(found.outcome);
     }
     Ok(solution)
@@ -139,54 +173,57 @@ fn positive(
 /// The factor for a penalty. The memory turns from sums to a QR factor if the sums will not do.
 fn factor(
     context: &Context,
-    design: &Design,
+    rows: Option<&Design>,
     memory: &mut Memory,
     alpha: f64,
     solver: Solver,
 ) -> Result<Factor> {
-    if let Some(factor) = memory.factor(context, alpha, solver)?
-        && (memory.is_factored() || factor.holds_for(context, design, &memory.scatter.means)?)
-    {
-        return Ok(factor);
+    if let Some(design) = rows.filter(|_| !memory.is_factored()) {
+        if let Some(factor) = memory.factor(context, alpha, solver)?
+            && factor.holds_for(context, design, &memory.scatter.means)?
+        {
+            return Ok(factor);
+        }
+        *memory = Memory::factored(context, design)?;
     }
-    *memory = Memory::factored(context, design)?;
     Ok(memory.factor(context, alpha, solver)?.expect("a QR factor always serves"))
 }
 
-/// `has_all_rows` says whether the design holds every row that the memory does.
+/// Without its `rows`, the memory must hold a QR factor.
 fn solve(
     context: &Context,
-    design: &Design,
+    rows: Option<&Design>,
     mut memory: Memory,
     params: &Params,
-    has_all_rows: bool,
 ) -> Result<Solution> {
     if params.solver == Solver::Positive {
-        let solution = positive(context, design, &Problem::Summed(memory.sums(context)?), params)?;
+        let solution =
+            positive(context, memory.origin(), &Problem::Summed(memory.sums(context)?), params)?;
         return Ok(Solution { memory: Some(memory), ..solution });
     }
-    let is_small = design.n_rows * design.matrix.row_size() <= FEW_VALUES;
+    let is_small = rows.is_some_and(|it| it.n_rows * it.matrix.row_size() <= FEW_VALUES);
     let (mut solution, mut latest) = (Solution::default(), None);
     for (target, &alpha) in params.alphas.iter().enumerate() {
         let factor = match latest.take() {
             Some((earlier, factor)) if earlier == alpha => factor,
-            _ => factor(context, design, &mut memory, alpha, params.solver)?,
+            _ => factor(context, rows, &mut memory, alpha, params.solver)?,
         };
         let (coefficients, mut residual_squares) = memory.solve(&factor, target, alpha);
         let Scatter { means, target_means, target_squares, .. } = &memory.scatter;
-        let mut row = vec![intercept(design, target, (means, target_means[target]), &coefficients)];
+        let mut row =
+            vec![intercept(memory.origin(), target, (means, target_means[target]), &coefficients)];
         row.extend(coefficients);
         // Sums cannot tell how small a tiny residual is.
         let is_doubtful = factor.amplification > if is_small { 1e3 } else { 1e6 }
             || (is_small && residual_squares < 1e-5 * target_squares[target])
             || (alpha == 0.0 && residual_squares < 1e-9 * target_squares[target]);
-        if has_all_rows && is_doubtful {
+        if let Some(design) = rows.filter(|_| is_doubtful) {
             let goal = target_squares[target].sqrt() * if is_small { 1e-19 } else { 1e-14 };
             residual_squares =
                 refine::refine(context, design, (&factor, means), (target, alpha, goal), &mut row)?;
         }
         solution.rows.extend(row);
-        solution.residual_squares.push(residual_squares * design.weights.unit);
+        solution.residual_squares.push(residual_squares * memory.unit);
         (solution.solver, solution.rank) = (factor.solver, Some(factor.inverse_root.ncols()));
         latest = Some((alpha, factor));
     }

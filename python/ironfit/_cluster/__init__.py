@@ -1,0 +1,1 @@
+"""A Dask cluster's workers, as the sites of a fit."""
