@@ -227,11 +227,12 @@ impl<'a> Rounds<'a> {
         .grow(total)?;
 
         let Grown { splits, routes, leaves } = grown;
+        // Covers are divided by, and a subsample or rounding can leave a leaf with no weight.
         let covers = match weights.are_equal() {
-            true => leaves.iter().map(|leaf| scale.count(leaf.total) as f64).collect(),
+            true => leaves.iter().map(|leaf| scale.count(leaf.total).max(1) as f64).collect(),
             false => {
                 let sums = ask(context, rows.iter(), n_rows, |rows| Ok(rows.leaf_weights()))?;
-                sums.into_iter().map(|sum| weights.unfix(sum)).collect()
+                sums.into_iter().map(|sum| weights.unfix(sum.max(1))).collect()
             }
         };
         let mut tree = Tree { splits, values: Vec::new(), covers, votes: Vec::new() };
