@@ -266,12 +266,11 @@ class CategoricalNB(Naive):
 
     def _open(self, X: Any) -> Source:
         """Every zero of a sparse matrix is a category too."""
-        is_sparse = scipy.sparse.issparse(X)
-        return open_source(
-            _core.dense_rows(Schema.learn(open_source(X))[1], False, check.jobs(self.n_jobs))
-            if is_sparse
-            else X
-        )
+        if scipy.sparse.issparse(X):
+            # SciPy checks neither the indices nor the memory that this takes, and the core does.
+            _core.find_gaps(Schema.learn(open_source(X))[1], check.jobs(self.n_jobs))
+            X = X.toarray()
+        return open_source(X)
 
     @property
     def category_count_(self) -> list[Floats]:
