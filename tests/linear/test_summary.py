@@ -101,3 +101,18 @@ def test_what_cannot_be_answered_is_refused(problem):
         LinearRegression(positive=True).fit(X, y).predict_interval(X)
     with pytest.raises(ValueError, match="without a penalty"):
         LogisticRegression().fit(X, y > 3).summary()
+
+
+@pytest.mark.parametrize("cov_type", ["classical", "HC0", "HC1", "HC2", "HC3"])
+@pytest.mark.parametrize("unit", [1e-4, 1, 1e4])
+def test_fractional_weights_are_precisions_in_any_unit(problem, cov_type, unit):
+    X, y, weights = problem(70, 4)
+    peer = sm.WLS(y, sm.add_constant(X), weights)
+    expected = peer.fit(cov_type=cov_type.replace("classical", "nonrobust"), use_t=True)
+    streamed = LinearRegression()
+    for rows in np.split(np.arange(70), 2):
+        streamed.partial_fit(X[rows], y[rows], weights[rows] * unit)
+    for model in (streamed, LinearRegression().fit(X, y, weights * unit)):
+        found = model.summary(X, y, weights * unit, cov_type=cov_type)
+        assert_allclose(found.conf_int, expected.conf_int(), rtol=1e-8)
+        assert_allclose([found.fit["f"], found.fit["r2"]], [expected.fvalue, expected.rsquared])

@@ -1,4 +1,7 @@
-"""Standard errors and intervals of ordinary least squares. Weights count as frequencies."""
+"""Standard errors and intervals of ordinary least squares.
+
+Whole weights count as repeated rows. Others are precisions, of which only the proportions matter.
+"""
 
 from typing import Any
 
@@ -15,6 +18,15 @@ from .summary import Summary, critical_value, dependence_notes, term_names
 COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3")
 
 
+def weighting(samples: Samples, earlier: Fitted[LinearModel] | None) -> tuple[int, bool] | None:
+    """The number of rows so far and whether any had a fractional weight, if those are known."""
+    if (before := earlier.extras.get("weighting") if earlier else (0, False)) is None:
+        return None
+    weights = samples.weights
+    has_fractions = weights is not None and bool((weights != np.floor(weights)).any())
+    return before[0] + len(samples.targets), before[1] or has_fractions
+
+
 class Inference:
     def __init__(self, fitted: Fitted[LinearModel], n_jobs: int | None) -> None:
         if not fitted.model.has_memory or fitted.extras["solver"] == "cd":
@@ -25,19 +37,24 @@ class Inference:
             )
         self._fitted, self._n_jobs = fitted, n_jobs
         self._has_intercept = bool(fitted.extras["fit_intercept"])
-        self._weight, self._squares, means, root = fitted.model.spread()
+        weight, squares, means, root = fitted.model.spread()
+        n_rows, self._are_precisions = fitted.extras.get("weighting") or (None, False)
+        #: Brings precisions to a mean of one.
+        self._scale = n_rows / weight if self._are_precisions else 1.0
+        self._weight = n_rows if self._are_precisions else weight
+        self._squares, root = np.multiply(squares, self._scale), root / np.sqrt(self._scale)
         self._rank = root.shape[1]
         self._df = self._weight - self._rank - self._has_intercept
         if self._df <= 0:
             raise ValueError(
                 f"No degrees of freedom are left for standard errors: {self._weight:g} rows fit "
-                f"{self._rank + self._has_intercept} coefficients. Weights count as rows."
+                f"{self._rank + self._has_intercept} coefficients."
             )
         #: A, with AAᵀ times the variance the covariance of the intercept and coefficients.
         self._root = np.zeros((1 + len(means), 1 + self._rank))
         self._root[0] = [self._has_intercept / np.sqrt(self._weight), *(-means @ root)]
         self._root[1:, 1:] = root
-        self._variances = np.array(fitted.extras["residual_squares"]) / self._df
+        self._variances = np.array(fitted.extras["residual_squares"]) * self._scale / self._df
 
     def _whitened(self, table: Table) -> Floats:
         """[1 X] A, whose weighted columns are orthonormal over the training rows."""
@@ -54,7 +71,7 @@ class Inference:
         """The whitened covariance (MacKinnon and White 1985), and the Wald F of the slopes."""
         rows: Any = slice(None) if samples.rows is None else samples.rows
         weights = np.ones(len(samples.targets)) if samples.weights is None else samples.weights
-        whitened = self._whitened(samples.table)[rows]
+        weights, whitened = weights * self._scale, self._whitened(samples.table)[rows]
         predicted = self._fitted.model.raw(samples.table, self._n_jobs)[rows, target]
         squares = weights * (samples.targets[:, target] - predicted) ** 2
         expected, noise = self._variances[target] * self._df, 1e-12 * self._squares[target]
@@ -62,10 +79,13 @@ class Inference:
             [weights.sum(), squares.sum()], [self._weight, expected], 1e-4, [0, noise]
         ):
             raise ValueError("Robust standard errors need the X, y and sample_weight of the fit.")
+        # Each of a row's repeats has its own error and leverage. A precise row has one of each.
+        precisions = weights if self._are_precisions else 1.0
+        squares *= precisions
         if cov_type == "HC1":
             squares *= self._weight / self._df
         elif cov_type != "HC0":
-            slack = 1 - np.einsum("ij,ij->i", whitened, whitened)
+            slack = 1 - precisions * np.einsum("ij,ij->i", whitened, whitened)
             if slack.min() < 1e-9:
                 row = slack.argmin() if samples.rows is None else rows[slack.argmin()]
                 raise ValueError(

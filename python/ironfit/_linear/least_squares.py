@@ -11,7 +11,7 @@ from .._input import Samples, Schema, has_target_axis
 from .._iteration import Run
 from .._types import Floats
 from .base import LinearRegressor
-from .inference import COVARIANCES, Inference
+from .inference import COVARIANCES, Inference, weighting
 from .summary import Summary
 
 _SOLVERS = ("auto", "cholesky", "qr", "svd", "gd")
@@ -93,6 +93,7 @@ class LeastSquares(DirectRegressor):
             solver,
             stream if streams else None,
             had_target_axis=has_target_axis(y),
+            weighting=weighting(read[1], earlier),
         )
         return self
 
