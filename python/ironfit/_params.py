@@ -106,15 +106,19 @@ def verbosity(value: Any) -> int:
     return int(value) if isinstance(value, bool | np.bool_) else integer("verbose", value, 0)
 
 
-def seed(random_state: Any) -> int:
-    """The core's seed. None draws from NumPy's global state, so `np.random.seed` governs it."""
+def seed(random_state: Any, is_needed: bool = True) -> int:
+    """The core's seed. None draws from NumPy's global state, so `np.random.seed` governs it.
+
+    A fit that will use no randomness leaves every generator as it was.
+    """
     if is_integer(random_state):
         integer("random_state", random_state, 0, 2**64 - 1)
         return int(random_state)
     if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(LARGEST_INTEGER))
+        return int(random_state.integers(LARGEST_INTEGER)) if is_needed else 0
     if random_state is None or isinstance(random_state, np.random.RandomState):
-        return int(check_random_state(random_state).randint(LARGEST_INTEGER, dtype=np.int64))
+        random = check_random_state(random_state)
+        return int(random.randint(LARGEST_INTEGER, dtype=np.int64)) if is_needed else 0
     raise ParameterError.expected(
         "random_state", "None, an integer or a NumPy generator", random_state
     )

@@ -6,6 +6,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import ironfit
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from subjects import new
@@ -17,7 +19,8 @@ RANDOM = {"subsample": 0.7, "max_features": 0.6}
 def program(subject, body):
     return f"""
         import glob, os, signal
-        import numpy as np, ironfit
+        import ironfit
+import numpy as np, ironfit
         X = np.random.default_rng(0).standard_normal((20_000, 8))
         y = (X[:, 0] * X[:, 1] > 0) + 1 * (X[:, 2] > 1)
         import sys; sys.path.append({str(Path(__file__).parents[1])!r})
@@ -183,3 +186,16 @@ def test_only_verbose_shows_a_progress_bar(subject, capfd):
 
     subject.make(verbose=True).fit(X, y)
     assert "100%" in capfd.readouterr().err
+
+
+@pytest.mark.only(of=lambda subject: "random_state" in subject.make().get_params(deep=False))
+def test_a_fit_draws_from_a_generator_only_if_it_is_random(subject):
+    X, y = subject.numbers()
+    # These draw, though on so small and clear a table the draws need not show.
+    kinds = (ironfit.AdaBoostClassifier, ironfit.KernelLogisticRegression, ironfit.RandomizedLasso)
+    may_draw = subject.is_wrapper or subject.kind in kinds
+    first, second = (subject.output(subject.make(random_state=it).fit(X, y), X) for it in (1, 2))
+    generator = np.random.default_rng(0)
+    subject.make(random_state=generator).fit(X, y)
+    has_drawn = generator.random() != np.random.default_rng(0).random()
+    assert has_drawn == (may_draw or not np.array_equal(first, second))

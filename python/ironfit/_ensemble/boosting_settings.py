@@ -43,6 +43,10 @@ def make_settings(
     min_samples_leaf, l2 = booster.min_samples_leaf, booster.l2_regularization
     if _is_auto(min_samples_leaf):
         min_samples_leaf = min(max(n_rows // 20, 1), 20)
+    subsample = check.real("subsample", booster.subsample, "(0, 1]")
+    max_features = check.feature_count(booster.max_features, len(schema.fields))
+    patience = _patience(booster, has_validation)
+    is_random = subsample < 1 or max_features < len(schema.fields) or patience is not None
     return Settings(
         loss=loss,
         n_classes=n_classes,
@@ -57,12 +61,12 @@ def make_settings(
         min_samples_leaf=check.row_count("min_samples_leaf", min_samples_leaf, 1, n_rows),
         l2_regularization=None if _is_auto(l2) else check.real("l2_regularization", l2, "[0, inf)"),
         max_bins=check.integer("max_bins", booster.max_bins, 2, 255),
-        subsample=check.real("subsample", booster.subsample, "(0, 1]"),
-        max_features=check.feature_count(booster.max_features, len(schema.fields)),
+        subsample=subsample,
+        max_features=max_features,
         monotonic_cst=_directions(booster.monotonic_cst, schema, n_classes),
-        n_iter_no_change=_patience(booster, has_validation),
+        n_iter_no_change=patience,
         tol=check.real("tol", booster.tol, "[0, inf)"),
-        seed=check.seed(booster.random_state),
+        seed=check.seed(booster.random_state, is_random),
     )
 
 

@@ -61,7 +61,7 @@ class KernelLogisticRegression(Classifier, KernelMachine):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         C, title = check.real("C", self.C, "[1e-200, inf)"), type(self).__name__
         size = check.optional_integer("n_components", self.n_components, 1)
-        seed = check.seed(self.random_state) if size or self.random_state is not None else 0
+        seed = check.seed(self.random_state, is_needed=size is not None)
         has_intercept = check.flag("fit_intercept", self.fit_intercept)
         run = Run(has_intercept, *limits(self.tol, self.max_iter), check.jobs(self.n_jobs))
         schema, table, n_rows, kernel = self._read(X, sample_weight, run)

@@ -193,9 +193,7 @@ class SVC(Classifier, SupportMachine):
         self._is_by_pair()
         check.flag("break_ties", self.break_ties)
         calibrates = check.flag("probability", self.probability)
-        seed = (
-            check.seed(self.random_state) if calibrates or self.random_state is not None else None
-        )
+        seed = check.seed(self.random_state, is_needed=calibrates)
         schema, table, n_rows, kernel = self._read(X, sample_weight, self._run())
         rows = ClassedRows(table, n_rows, y, sample_weight, self.class_weight)
         self._solve(schema, rows.samples, kernel, rows.classes, seed=seed if calibrates else None)

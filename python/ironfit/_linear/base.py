@@ -36,7 +36,7 @@ _HINTS: dict[str, Callable[[str, Any], object]] = {
     "precompute": lambda name, it: (
         isinstance(it, np.ndarray) or it == "auto" or check.flag(name, it)
     ),
-    "random_state": lambda _, it: it is None or check.seed(it),
+    "random_state": lambda _, it: check.seed(it, is_needed=False),
     "solver_options": lambda name, it: (
         it is None or isinstance(it, dict) or check.choice(name, it, (), "None or a dict")
     ),

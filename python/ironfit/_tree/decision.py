@@ -21,7 +21,8 @@ class DecisionTree(TreeModel):
 
     def _settings(self, schema: Schema, samples: Samples, width: int) -> ForestSettings:
         tree = self._tree_settings(schema, len(samples.targets), width)
-        return ForestSettings(tree, check.seed(self.random_state))
+        draws_columns = tree.max_features < len(schema.fields)
+        return ForestSettings(tree, check.seed(self.random_state, draws_columns))
 
     def apply(self, X: Any) -> Array:
         """The number of each row's leaf, from zero up to `get_n_leaves()`."""
