@@ -133,3 +133,10 @@ def test_a_class_too_rare_for_every_fold_is_scored_on_pooled_predictions(cv):
     models = {"logistic": ironfit.LogisticRegression()}
     assert compare(models, X, y, cv)["baseline"].mean["balanced_accuracy"] == pytest.approx(1 / 3)
     assert compare(models, X, y == "c", cv, "roc_auc")["baseline"].mean == 0.5
+
+
+def test_the_baseline_knows_only_the_classes_of_its_training_rows():
+    X, y = np.zeros((100, 1)), np.array(["old", "old", "old", "new"] * 10 + ["new"] * 59 + ["old"])
+    split = [(np.arange(40), np.arange(40, 100))]
+    result = compare({"tree": ironfit.DecisionTreeClassifier()}, X, y, split, "accuracy")
+    assert result["baseline"].mean == pytest.approx(1 / 60)

@@ -87,7 +87,9 @@ def test_a_prefit_interval_is_the_textbook_order_statistic():
         ironfit.ConformalRegressor(line, cv="prefit").fit(X[423:], Y[423:]),
         np.sort(np.abs(Y - line.predict(X))[423:]),
     )
-    for level, reach in (0.9, errors[17]), (0.95, errors[18]), (0.96, np.inf):
+    for level, reach in (0.9, errors[17]), (0.95, errors[18]):
         assert_allclose(
             model.predict_interval(X[:1], level)[0], line.predict(X[:1]) + np.array([-reach, reach])
         )
+    with pytest.warns(UserWarning, match="too few rows"):
+        assert model.predict_interval(X[:1], 0.96).tolist() == [[-np.inf, np.inf]]

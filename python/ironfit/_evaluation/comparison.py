@@ -13,7 +13,7 @@ from .._params import ParameterError
 from .._tables import Tabular, frame
 from .._types import Array, Floats
 from .data import Data, kind_of
-from .evaluate import PARAMETERS, run_plan
+from .evaluate import PARAMETERS, needs_pooling, run_plan
 from .metrics import is_several, read_metrics
 from .result import Evaluation, show
 from .splits import make_plan
@@ -33,14 +33,14 @@ class Mean(RegressorMixin, BaseEstimator):
 
 
 class Commonest(ClassifierMixin, BaseEstimator):
-    """Its shares are those of all the rows. A fit's own would run against the rows that it left
-    out, and their pooled predictions would rank worse than chance."""
+    """The classes' shares in the training rows, or else the fixed `totals`."""
 
-    def __init__(self, classes: Array, totals: Floats) -> None:
+    def __init__(self, classes: Array, totals: Floats | None) -> None:
         self.classes, self.totals = classes, totals
 
     def fit(self, X: Any, y: Array, sample_weight: Floats | None = None) -> Self:
-        self.classes_, self.totals_ = self.classes, self.totals
+        own = np.bincount(np.searchsorted(self.classes, y), sample_weight, len(self.classes))
+        self.classes_, self.totals_ = self.classes, own if self.totals is None else self.totals
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -78,6 +78,14 @@ class Comparison(Tabular):
     best, metric : str
     p_values : dict
         Of the paired test that a model is as good as the best, adjusted for the number of models.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import LinearRegression, compare
+    >>> result = compare({"line": LinearRegression()}, *load_diabetes(return_X_y=True))
+    >>> list(result.results), result.p_values["baseline"] < 0.05
+    (['line', 'baseline'], True)
     """
 
     results: dict[str, Evaluation]
@@ -181,14 +189,16 @@ def compare(
     if others:
         raise ValueError("The models must be all classifiers or all regressors.")
     data, entrants = Data.read(kind, X, y, sample_weight, groups), dict(models)
-    if kind == "regressor":
-        entrants.setdefault(BASELINE, Mean())
-    elif data.classes is not None and data.codes is not None:
-        entrants.setdefault(
-            BASELINE, Commonest(data.classes, np.bincount(data.codes, data.weights).astype(float))
-        )
     scoring = _default_scoring(kind, data, list(models.values())) if scoring is None else scoring
     plan, results = make_plan(cv, data, random_state, test_size), {}
+    if kind == "regressor":
+        entrants.setdefault(BASELINE, Mean())
+    elif data.classes is not None and data.codes is not None and BASELINE not in entrants:
+        entrants[BASELINE] = baseline = Commonest(data.classes, None)
+        # A fit's own shares run against the rows that it left out, so that, pooled, they would
+        # rank worse than chance.
+        if needs_pooling(data, plan, read_metrics(scoring, baseline)):
+            baseline.totals = np.bincount(data.codes, data.weights).astype(float)
     for name, model in entrants.items():
         jobs = 1 if isinstance(model, Mean | Commonest) else n_jobs
         results[name] = run_plan(

@@ -7,6 +7,7 @@ from sklearn.base import RegressorMixin
 
 from .. import _params as check
 from .._input import read_numbers
+from .._messages import warn
 from .._types import Floats
 from .._wrapper import Wrapper
 from .data import Data, require_kind
@@ -90,5 +91,10 @@ class ConformalRegressor(RegressorMixin, Wrapper):
         extras = self._fitted.extras
         at = np.searchsorted(extras["levels"], check.real("level", level, "(0, 1)") * (1 - 1e-12))
         reach = extras["errors"][at] if at < len(extras["errors"]) else np.inf
+        if np.isinf(reach):
+            warn(
+                f"The intervals are infinite, since too few rows were held out for level={level}. "
+                "Lower it, or fit on more rows."
+            )
         ends: Floats = self.predict(X)[:, None] + [-reach, reach]
         return ends

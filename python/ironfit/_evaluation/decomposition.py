@@ -34,6 +34,14 @@ class BiasVariance(Tabular):
         What the best possible prediction loses. If that is unknown, it is part of `bias`.
     spread : float
         The loss of single fits against the mean or commonest prediction.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import LinearRegression, bias_variance
+    >>> parts = bias_variance(LinearRegression(), *load_diabetes(return_X_y=True))
+    >>> parts.bias > 10 * parts.variance
+    True
     """
 
     model: str

@@ -51,7 +51,7 @@ def _pooled(folds: list[Fold], data: Data, method: str) -> Any:
     return (sums[counts > 0].T / counts[counts > 0]).T
 
 
-def _is_pooled(data: Data, plan: Plan, metrics: list[Metric]) -> bool:
+def needs_pooling(data: Data, plan: Plan, metrics: list[Metric]) -> bool:
     """Whether test sets are too small to score one by one, as those that lack a class are."""
     if (
         plan.scheme != "folds"
@@ -165,7 +165,7 @@ def run_plan(
     are_several: bool = False,
 ) -> Evaluation:
     trial = Trial(model, data, plan, ["predict"], metrics)
-    if is_pooled := _is_pooled(data, plan, metrics):
+    if is_pooled := needs_pooling(data, plan, metrics):
         folds, whole = _score_pooled(trial, n_jobs, verbose)
         scored = [whole]
     else:

@@ -102,6 +102,14 @@ class Evaluation(Tabular):
     predictions, probabilities : arrays or None
         For those rows, by fits that did not see them. Repeated tests are averaged, or voted on.
         `probabilities` is for ironfit's classifiers, and for others if a metric needed it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import LinearRegression, evaluate
+    >>> result = evaluate(LinearRegression(), *load_diabetes(return_X_y=True))
+    >>> result.scores.shape, round(result.mean, 1)
+    ((5,), 0.5)
     """
 
     model: str
