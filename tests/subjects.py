@@ -1,4 +1,7 @@
-"""Every public estimator of tables, and how to make one."""
+"""Every public estimator of tables, and how to make one or its file."""
+
+import hashlib
+import zlib
 
 import ironfit
 from sklearn.base import BaseEstimator
@@ -42,3 +45,9 @@ def new(kind, **params):
         "StackingRegressor": {"estimators": [("line", ironfit.LinearRegression())]},
     }
     return kind(**required.get(kind.__name__, {}) | params)
+
+
+def seal(content, version=1):
+    """A model file of any content, with a valid checksum, following docs/saving.md."""
+    version, body = version.to_bytes(4, "little"), zlib.compress(content)
+    return b"\x89IRONFIT" + version + hashlib.sha256(version + body).digest() + body

@@ -26,6 +26,10 @@ def check_format(version: object) -> None:
         )
 
 
+#: What Python raises on meeting a value of the wrong type or size in saved state.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError)
+
+
 class CoreModel(Protocol):
     def to_bytes(self) -> bytes: ...
     @property
@@ -141,10 +145,16 @@ class Estimator(BaseEstimator, Generic[Model]):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_format(state.get("format"))
-        self.__dict__.update(state["attributes"])
-        if (fitted := state["fitted"]) is None:
-            return
+        try:
+            check_format(state.get("format"))
+            self.__dict__.update(state["attributes"])
+            if state["fitted"] is not None:
+                self._restore(state["fitted"])
+        except MALFORMED as error:
+            raise ValueError(f"The saved model is damaged: {error}") from error
+
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        """Check a saved fit, and make it this estimator's."""
         model, classes = self._model_class.from_bytes(fitted["model"]), fitted["classes"]
         is_consistent = (
             isinstance(classes, np.ndarray) and classes.shape == (model.n_responses,)

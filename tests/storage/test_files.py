@@ -1,8 +1,11 @@
-import hashlib
+import datetime as dt
+import enum
 import json
 import os
 import pickle
 import zlib
+from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -11,6 +14,7 @@ from ironfit import GradientBoostingClassifier, GradientBoostingRegressor, load,
 from numpy.testing import assert_array_equal
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
+from subjects import seal
 
 X = pd.DataFrame({"a": np.arange(40.0), "b": ["x", "y", "z", None] * 10})
 Y = np.arange(40) % 4 == 1
@@ -23,12 +27,8 @@ def path(tmp_path):
 
 
 def rewrite(path, change, version=1):
-    """Changes a file's content and gives it a valid checksum, following docs/saving.md."""
-    original = path.read_bytes()
-    body = zlib.compress(change(zlib.decompress(original[44:])))
-    version = version.to_bytes(4, "little")
     changed = path.with_name("changed")
-    changed.write_bytes(original[:8] + version + hashlib.sha256(version + body).digest() + body)
+    changed.write_bytes(seal(change(zlib.decompress(path.read_bytes()[44:])), version))
     return changed
 
 
@@ -121,3 +121,26 @@ def test_parameters_of_every_usual_type_are_kept(path, make_generator):
     )
     save(model, path)
     assert_array_equal(load(path).fit(X, Y).predict_proba(X), model.fit(X, Y).predict_proba(X))
+
+
+LABELS = {
+    "interval": pd.cut([1, 9], [0, 2.5, 10]),
+    "interval of dates": pd.interval_range(pd.Timestamp("2024"), periods=2, closed="left"),
+    "period": pd.period_range("2024-01", periods=2, freq="Q"),
+    "zoned time": pd.date_range("2024", periods=2, tz="Asia/Tokyo"),
+    "pandas duration": [pd.Timedelta(1), pd.Timedelta(days=2)],
+    "duration": [dt.timedelta(microseconds=-1), dt.timedelta(2)],
+    "time of day": [dt.time(1, 2), dt.time(3)],
+    "decimal": [Decimal(1), Decimal("2.0")],
+    "uuid": [UUID(int=1), UUID(int=2)],
+    "text enum": list(enum.StrEnum("Size", ["large", "small"])),
+    "integer enum": list(enum.IntEnum("Size", ["small", "large"])),
+}
+
+
+@pytest.mark.parametrize("kind", LABELS)
+def test_labels_of_every_usual_type_are_kept(path, kind):
+    y = pd.Series(LABELS[kind], dtype=object).take(Y * 1)
+    save(GradientBoostingClassifier().fit(X, y), path)
+    assert list(load(path).predict(X)) == list(y)
+    assert load(path).score(X, y) == 1

@@ -146,9 +146,9 @@ class NonlinearRegressor(RegressorMixin, Estimator[StoredCurve]):
         )
         return ("model",) if is_compiled else ()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.__sklearn_is_fitted__() and self.result_._model.paths is None:
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        super()._restore(fitted)
+        if self.result_._model.paths is None:
             self.result_._model.function = self._fitted.extras["function"]
 
     def _x(self, schema: Schema, table: Table, is_named: bool, is_training: bool = False) -> Any:

@@ -233,6 +233,13 @@ class LeastSquaresFit(Solution):
     status, message : str
     n_iter, nfev, dof : int
     undetermined : list of str
+
+    Examples
+    --------
+    >>> from ironfit import least_squares
+    >>> fit = least_squares(lambda p: [p[0] - 1, p[0] - 3], [0.0])
+    >>> fit.x.round(6).tolist(), fit.fun.round(6).tolist()
+    ([2.0], [1.0, -1.0])
     """
 
     fun: Floats
@@ -267,6 +274,13 @@ class CurveFit(Solution):
     undetermined : list of str
         The parameters that the data cannot determine.
     route : "formula", "traced" or "callback"
+
+    Examples
+    --------
+    >>> from ironfit import curve_fit
+    >>> fit = curve_fit("a + b * x", [0, 1, 2, 3], [1.1, 2.9, 4.9, 7.1])
+    >>> fit.names, fit.x.round(3).tolist(), fit.stderr.round(3).tolist()
+    (['a', 'b'], [1.0, 2.0], [0.118, 0.063])
     """
 
     _model: Model = field(kw_only=True)
@@ -319,6 +333,13 @@ class CurveFits(Estimates):
     params : dict of arrays
     success, status, cost, n_iter, nfev, dof : arrays
     route : "formula", "traced" or "callback"
+
+    Examples
+    --------
+    >>> from ironfit import curve_fit_many
+    >>> fits = curve_fit_many("a * x", [1, 2, 3], [[2, 4, 6], [3, 6, 9]])
+    >>> fits.params["a"].round(6).tolist(), fits[1].success
+    ([2.0, 3.0], True)
     """
 
     _model: Model

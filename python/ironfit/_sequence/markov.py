@@ -181,9 +181,9 @@ class MarkovModel(Estimator[_core.HmmModel]):
         self._state = fitted
         self.__dict__.pop("_assigned", None)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "_state" in self.__dict__ and self._state.model.n_parameters != len(self._names):
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        super()._restore(fitted)
+        if self._state.model.n_parameters != len(self._names):
             raise ValueError("The saved model is damaged: its emissions are of another kind.")
 
     def _letters(self, parameter: str) -> str:

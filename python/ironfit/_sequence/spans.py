@@ -35,8 +35,12 @@ def _spans(tags: TagLists, argument: str, kinds: dict[str, int]) -> tuple[Array,
 def span_f1(y_true: Any, y_pred: Any) -> float:
     """The F1 score of spans, which are right only if their kind and both their ends are.
 
-    Each argument has a list of BIO tags for each sentence. BIOES and BILOU tags work too. An "I"
-    that continues nothing begins a span. With no spans on either side the score is zero.
+    An "I" that continues nothing begins a span. With no spans on either side the score is zero.
+
+    Parameters
+    ----------
+    y_true, y_pred : lists of lists of str
+        BIO, BIOES or BILOU tags for each sentence.
 
     Examples
     --------

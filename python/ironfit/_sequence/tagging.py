@@ -65,12 +65,11 @@ class Tagger(Estimator[Model]):
     def n_features_in_(self) -> int:
         raise AttributeError("Sentences have no fixed number of features.")
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.__sklearn_is_fitted__():
-            tags = self._state.extras.get("tags")
-            if not isinstance(tags, np.ndarray) or tags.shape != (self._state.model.n_tags,):
-                raise ValueError("The saved model is damaged: its tags do not match its weights.")
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        super()._restore(fitted)
+        tags = self._state.extras.get("tags")
+        if not isinstance(tags, np.ndarray) or tags.shape != (self._state.model.n_tags,):
+            raise ValueError("The saved model is damaged: its tags do not match its weights.")
 
     def _keep(self, model: Model, tags: TagLists, **extras: Any) -> None:
         self._state = Fitted(Schema(None, []), model, None, {"tags": tags.classes, **extras})

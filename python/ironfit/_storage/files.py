@@ -10,7 +10,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from .._base import FORMAT_VERSION, check_format
+from .._base import FORMAT_VERSION, MALFORMED, check_format
 from .values import Decoder, Encoder
 
 _MAGIC = b"\x89IRONFIT"
@@ -28,6 +28,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     The model is any ironfit estimator, or a `Pipeline` of them with scikit-learn's scalers and
     `PolynomialFeatures`. A function that only training needs is left out. If anything fails, a
     file already at `path` stays as it was.
+
+    Parameters
+    ----------
+    model : estimator, fitted or not
+    path : str or path
 
     Examples
     --------
@@ -58,7 +63,21 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open a file written by `save`. Nothing in the file is run."""
+    """Open a file written by `save`. Nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from ironfit import LinearRegression, load, save
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(LinearRegression().fit([[0], [1]], [1, 3]), f"{folder}/line.ironfit")
+    ...     load(f"{folder}/line.ironfit").predict([[2]]).round(6).tolist()
+    [5.0]
+    """
     with open(path, "rb") as file:
         header = file.read(_HEADER.size)
         if len(header) < _HEADER.size or not header.startswith(_MAGIC):
@@ -71,13 +90,5 @@ def load(path: str | os.PathLike[str]) -> Any:
     try:
         document, _, binary = zlib.decompress(body).partition(b"\n")
         return Decoder(binary).decode_model(json.loads(document))
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RecursionError,
-        TypeError,
-        ValueError,
-        zlib.error,
-    ) as error:
+    except (*MALFORMED, ValueError, zlib.error) as error:
         raise ValueError(f"{path} is damaged: {error}") from error

@@ -1,6 +1,6 @@
 """Models as JSON. A value that JSON lacks is an object with one key, which names its kind."""
 
-import datetime as dt
+import enum
 import inspect
 import math
 from typing import Any
@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from .._base import Estimator
+from . import labels
 
 #: Stands in for a function that was left out. No estimator accepts it, so a refit cannot
 #: silently train something else.
@@ -103,8 +104,11 @@ class Encoder:
         if isinstance(value, bytes):
             self.binary += value
             return {"bytes": [len(self.binary) - len(value), len(value)]}
-        if type(value) in (dt.date, dt.datetime):
-            return {type(value).__name__: value.isoformat()}
+        if (label := labels.encode(value)) is not None:
+            return {label[0]: self._encode(label[1], where)}
+        # Its class is code, which a file cannot hold, and its value compares equal to it.
+        if isinstance(value, enum.Enum) and isinstance(value, str | int):
+            return self._encode(value.value, where)
         if isinstance(value, np.random.RandomState | np.random.Generator):
             is_legacy = isinstance(value, np.random.RandomState)
             state = (
@@ -156,10 +160,8 @@ class Decoder:
                 0 <= start <= start + length <= len(self._binary)
             ):
                 return self._binary[start : start + length]
-            case "date", str(text):
-                return dt.date.fromisoformat(text)
-            case "datetime", str(text):
-                return dt.datetime.fromisoformat(text)
+            case _, parts if kind in labels.DECODERS:
+                return labels.DECODERS[kind](parts)
             case "random", [bool(is_legacy), dict(state)]:
                 return _generator(is_legacy, state)
             case "array", [str(dtype), list(shape), bytes(data)] if (

@@ -66,6 +66,7 @@ impl Lattice<'_> {
 fn impossible(sequence: usize) -> Error {
     Error::Invalid(format!(
         "Sequence {sequence} has probability zero under this model, so it has no states. Replace \
-         the zeros among the model's probabilities with small numbers."
+         the zeros among the model's probabilities with small numbers, and look for values of X \
+         that are far from any in training."
     ))
 }
