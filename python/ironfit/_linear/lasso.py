@@ -91,6 +91,12 @@ class ElasticNet(SparseRegressor):
     l1_ratio : float, default=0.5
     warm_start : bool, default=False
     {PARAMETERS}
+
+    Examples
+    --------
+    >>> from ironfit import ElasticNet
+    >>> ElasticNet(alpha=1.0).fit([[-1.0], [1.0]], [-2.0, 2.0]).coef_.round(6).tolist()
+    [1.0]
     """
 
     _takes_several_targets = True
@@ -207,11 +213,40 @@ def enet_path(
 ) -> tuple[Any, ...]:
     """The coefficients of `ElasticNet` along a path of penalties. There is no intercept.
 
-    `alphas` is a list, or how many to space from where all coefficients are zero down to `eps`
-    times that. None stands for `n_alphas`. The parameters from `precompute` on have no effect.
+    Parameters
+    ----------
+    X : table of numbers
+    y : array of shape (rows,)
+    l1_ratio : float, default=0.5
+    eps : float, default=1e-3
+    alphas : list of floats, int or None, default=None
+        The penalties, or how many to space from where all coefficients are zero down to `eps`
+        times that. None stands for `n_alphas`.
+    n_alphas : int, default=100
+    positive, penalty_factor, tol, max_iter, n_jobs, verbose
+        As in `ElasticNet`.
+    sample_weight : array or None, default=None
+    coef_init : array or None, default=None
+        Where the first fit starts.
+    return_n_iter : bool, default=False
+    precompute, Xy, selection, random_state, copy_X
+        Have no effect.
 
-    Returns the penalties from the largest down, the coefficients with a column for each penalty,
-    the duality gaps, and the iterations if `return_n_iter`.
+    Returns
+    -------
+    alphas : array
+        From the largest down.
+    coefs : array of shape (columns, alphas)
+    dual_gaps : array
+    n_iters : list of int
+        Only if `return_n_iter`.
+
+    Examples
+    --------
+    >>> from ironfit import enet_path
+    >>> alphas, coefs, gaps = enet_path([[-1.0], [1.0]], [-2.0, 2.0], alphas=[4, 1])
+    >>> coefs.round(6).tolist()
+    [[0.0, 1.0]]
     """
     l1_ratio = check.real("l1_ratio", l1_ratio, "[0, 1]")
     grid = read_grid(n_alphas if alphas is None else alphas, eps, [l1_ratio])
@@ -230,6 +265,13 @@ def enet_path(
 
 def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
     """The coefficients of `Lasso` along a path of penalties: `enet_path` with `l1_ratio=1`.
+
+    Parameters
+    ----------
+    X : table of numbers
+    y : array of shape (rows,)
+    **options
+        Those of `enet_path`, whose results it returns.
 
     Examples
     --------

@@ -58,6 +58,14 @@ class LassoCV(TunedRegressor):
     ----------
     {SEARCH}
     {PARAMETERS}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import LassoCV
+    >>> model = LassoCV().fit(*load_diabetes(return_X_y=True))
+    >>> model.mse_path_.shape, model.alpha_ in model.alphas_
+    ((100, 5), True)
     """
 
     l1_ratio = 1.0
@@ -91,6 +99,14 @@ class ElasticNetCV(TunedRegressor):
     l1_ratio : float or list of floats, default=0.5
     {SEARCH}
     {PARAMETERS}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import ElasticNetCV
+    >>> model = ElasticNetCV(l1_ratio=[0.1, 1.0]).fit(*load_diabetes(return_X_y=True))
+    >>> float(model.l1_ratio_)
+    1.0
     """
 
     l1_ratio_ = extra("l1_ratio", "The chosen share of the L1 term.")

@@ -33,6 +33,14 @@ class LogisticRegressionCV(LogisticModel):
     use_legacy_attributes : bool, default=True
         Whether `C_` and `l1_ratio_` are arrays, and `scores_` and `coefs_paths_` dicts by class.
     {PARAMETERS}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from ironfit import LogisticRegressionCV
+    >>> X, y = load_iris(return_X_y=True)
+    >>> LogisticRegressionCV(Cs=[0.001, 10.0]).fit(X, y).C_.tolist()
+    [10.0, 10.0, 10.0]
     """
 
     _training_callables = ("scoring",)

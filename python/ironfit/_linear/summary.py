@@ -29,6 +29,13 @@ class Summary(Tabular):
     fit : dict
         Figures of the whole model, such as "r2" and "f".
     notes : list of str
+
+    Examples
+    --------
+    >>> from ironfit import LinearRegression
+    >>> summary = LinearRegression().fit([[0], [1], [2], [3]], [1.1, 2.9, 4.9, 7.1]).summary()
+    >>> summary.names, summary.p_value.round(3).tolist()
+    (['intercept', 'x0'], [0.014, 0.001])
     """
 
     title: str

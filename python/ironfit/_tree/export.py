@@ -121,6 +121,18 @@ def export_text(
 
     A side says "or missing" where missing values take it although it is the lighter.
 
+    Parameters
+    ----------
+    decision_tree : fitted DecisionTreeClassifier or DecisionTreeRegressor
+    feature_names, class_names : lists of str or None, default=None
+        None gives those of the fit.
+    max_depth : int, default=10
+    spacing : int, default=3
+        The width of an indent.
+    decimals : int, default=2
+    show_weights : bool, default=False
+        Whether a leaf shows each class's weight.
+
     Examples
     --------
     >>> import pandas as pd
@@ -194,10 +206,23 @@ def export_graphviz(
     precision: int = 3,
     fontname: str = "helvetica",
 ) -> str | None:
-    """A tree in Graphviz's DOT language, returned unless `out_file` is a path or an open file.
+    """A tree in Graphviz's DOT language, returned unless `out_file` is given.
 
-    `impurity` and `special_characters` are accepted for scikit-learn's sake, and change nothing:
-    impurities are never shown, and names are always shown as they are.
+    Parameters
+    ----------
+    decision_tree : fitted DecisionTreeClassifier or DecisionTreeRegressor
+    out_file : path, open file or None, default=None
+    max_depth : int or None, default=None
+    feature_names, class_names : lists of str or None, default=None
+        None gives those of the fit.
+    filled, rounded, rotate : bool, default=False
+        Whether to colour the boxes, to round them, and to draw from left to right.
+    proportion : bool, default=False
+        Whether to show shares in place of weights.
+    precision : int, default=3
+    fontname : str, default="helvetica"
+    impurity, special_characters
+        Have no effect: impurities are never shown, and names are always shown as they are.
 
     Examples
     --------

@@ -42,7 +42,20 @@ def _class_of(model: Any, label: Any) -> int:
 
 
 def loss(model: Any, *, ax: Any = None) -> Any:
-    """The loss after each round of a booster, or each epoch of a network."""
+    """The loss after each round of a booster, or each epoch of a network.
+
+    Parameters
+    ----------
+    model : fitted booster or multilayer perceptron
+    ax : matplotlib Axes or None, default=None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import GradientBoostingRegressor, plot
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ax = plot.loss(GradientBoostingRegressor().fit(X, y))
+    """
     model, ax = model[-1] if isinstance(model, Pipeline) else model, axes(ax)
     curves = {
         "training": model.loss_curve_ if hasattr(model, "loss_curve_") else model.train_loss_,
@@ -57,8 +70,24 @@ def loss(model: Any, *, ax: Any = None) -> Any:
 
 
 def lasso_path(X: Any, y: Any, *, top: int = 8, ax: Any = None, **options: Any) -> Any:
-    """Coefficients against the penalty, naming the first to enter. The options go to
-    `lasso_path`."""
+    """Coefficients against the penalty, naming the first to enter.
+
+    Parameters
+    ----------
+    X, y : table of numbers, and its target
+    top : int, default=8
+        How many columns to name.
+    **options
+        For `ironfit.lasso_path`.
+    ax : matplotlib Axes or None, default=None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import plot
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ax = plot.lasso_path(X, y, top=4)
+    """
     (alphas, coefficients, *_), ax = _linear.lasso_path(X, y, **options), axes(ax)
     schema, spans = Schema.outline(open_source(X)), (coefficients != 0).sum(axis=1)
     named = [at for at in largest(spans, top).tolist() if spans[at]]
@@ -86,7 +115,22 @@ def _ranking(ax: Any, names: list[Any], values: Any, top: int, title: str) -> An
 
 
 def stability(model: Any, *, top: int = 20, ax: Any = None) -> Any:
-    """How often a fitted `RandomizedLasso` chose each column, with its threshold."""
+    """How often a fitted `RandomizedLasso` chose each column, with its threshold.
+
+    Parameters
+    ----------
+    model : fitted RandomizedLasso
+    top : int, default=20
+        How many columns to show.
+    ax : matplotlib Axes or None, default=None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import RandomizedLasso, plot
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ax = plot.stability(RandomizedLasso(random_state=0).fit(X, y))
+    """
     model, names = _last_step(model)
     ax = _ranking(ax, names, model.scores_, top, "share of fits that chose it")
     ax.axvline(model._threshold(), color="black", linestyle="--", linewidth=1)
@@ -95,7 +139,22 @@ def stability(model: Any, *, top: int = 20, ax: Any = None) -> Any:
 
 
 def importances(model: Any, *, top: int = 20, ax: Any = None) -> Any:
-    """The largest `feature_importances_`."""
+    """The largest `feature_importances_`.
+
+    Parameters
+    ----------
+    model : fitted tree model, or a pipeline that ends in one
+    top : int, default=20
+        How many columns to show.
+    ax : matplotlib Axes or None, default=None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import DecisionTreeRegressor, plot
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ax = plot.importances(DecisionTreeRegressor().fit(X, y), top=5)
+    """
     model, names = _last_step(model)
     return _ranking(ax, names, model.feature_importances_, top, "importance")
 
@@ -103,7 +162,22 @@ def importances(model: Any, *, top: int = 20, ax: Any = None) -> Any:
 def contributions(model: Any, X: Any, *, label: Any = None, top: int = 15, ax: Any = None) -> Any:
     """SHAP values from `explain`: bars for one row, and a point for each of several.
 
-    `label` chooses among more than two classes.
+    Parameters
+    ----------
+    model : fitted tree, forest or booster
+    X : table
+    label : class or None, default=None
+        Chooses among more than two classes.
+    top : int, default=15
+        How many columns to show.
+    ax : matplotlib Axes or None, default=None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import GradientBoostingRegressor, plot
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ax = plot.contributions(GradientBoostingRegressor().fit(X, y), X[:1])
     """
     X = model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
     model, names = _last_step(model)
@@ -172,7 +246,24 @@ def partial_dependence(
 ) -> Any:
     """The mean prediction over `n_rows` rows of X, with a column set to each of its own values.
 
-    `column` is a name or a position, of any type. `label` chooses among more than two classes.
+    Parameters
+    ----------
+    model : fitted estimator
+    X : dense table
+    column : name or position
+        Of a column of any type.
+    label : class or None, default=None
+        Chooses among more than two classes.
+    n_values : int, default=30
+    n_rows : int, default=1000
+    ax : matplotlib Axes or None, default=None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import GradientBoostingRegressor, plot
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ax = plot.partial_dependence(GradientBoostingRegressor().fit(X, y), X, 2)
     """
     source = open_source(X)
     X, position = (
@@ -229,7 +320,22 @@ def partial_dependence(
 
 
 def curve(fit: CurveFit, x: Any, y: Any = None, *, level: float = 0.95, ax: Any = None) -> Any:
-    """A fit to one predictor across the range of x, with its confidence band and any points."""
+    """A fit to one predictor across the range of x, with its confidence band and any points.
+
+    Parameters
+    ----------
+    fit : CurveFit
+    x : array
+    y : array or None, default=None
+    level : float, default=0.95
+    ax : matplotlib Axes or None, default=None
+
+    Examples
+    --------
+    >>> from ironfit import curve_fit, plot
+    >>> x, y = [0, 1, 2, 3], [5.1, 2.9, 1.9, 1.0]
+    >>> ax = plot.curve(curve_fit("a * exp(-k * x)", x, y), x, y)
+    """
     points, ax = read_floats(x, "x"), axes(ax)
     if points.ndim != 1:
         raise ValueError("A curve is drawn against one predictor, so x must be a flat array.")

@@ -19,7 +19,20 @@ from ._axes import axes, named_rows, places, plain
 
 
 def comparison(result: Comparison, *, ax: Any = None) -> Any:
-    """Each model's score and 95% interval, from `compare`."""
+    """Each model's score and 95% interval, from `compare`.
+
+    Parameters
+    ----------
+    result : Comparison
+    ax : matplotlib Axes or None, default=None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import LinearRegression, compare, plot
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ax = plot.comparison(compare({"line": LinearRegression()}, X, y))
+    """
     ax, p_values = named_rows(ax, list(result.results)), result.p_values
     labels = {"C0": "best, or not clearly worse", "C1": "worse (p < 0.05)"}
     for row, (name, evaluation) in enumerate(result.results.items()):
@@ -72,7 +85,23 @@ def learning_curve(
     n_jobs: int | None = None,
     ax: Any = None,
 ) -> Any:
-    """Scores against the number of training rows. The options are those of `evaluate`."""
+    """Scores against the number of training rows.
+
+    Parameters
+    ----------
+    model, X, y, cv, scoring, groups, sample_weight, random_state, n_jobs
+        As in `evaluate`.
+    shares : list of floats, default=(0.1, 0.25, 0.5, 0.75, 1.0)
+        Of each training set.
+    ax : matplotlib Axes or None, default=None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import LinearRegression, plot
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ax = plot.learning_curve(LinearRegression(), X, y)
+    """
     data, random = (
         Data.read(kind_of(model), X, y, sample_weight, groups),
         np.random.default_rng(check.seed(random_state)),
@@ -107,7 +136,23 @@ def validation_curve(
     ax: Any = None,
     **options: Any,
 ) -> Any:
-    """Scores against a parameter. The options go to `evaluate`."""
+    """Scores against a parameter.
+
+    Parameters
+    ----------
+    model, X, y, **options
+        As in `evaluate`.
+    parameter : str
+    values : list
+    ax : matplotlib Axes or None, default=None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import Ridge, plot
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ax = plot.validation_curve(Ridge(), X, y, "alpha", [0.01, 0.1, 1])
+    """
     results, ax = (
         [_evaluation.evaluate(it, X, y, **options) for it in _with(model, parameter, values)],
         axes(ax),
@@ -125,7 +170,23 @@ def bias_variance(
     ax: Any = None,
     **options: Any,
 ) -> Any:
-    """The parts of the loss against a parameter. The options go to `ironfit.bias_variance`."""
+    """The parts of the loss against a parameter.
+
+    Parameters
+    ----------
+    model, X, y, **options
+        As in `ironfit.bias_variance`.
+    parameter : str
+    values : list
+    ax : matplotlib Axes or None, default=None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import DecisionTreeRegressor, plot
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ax = plot.bias_variance(DecisionTreeRegressor(), X, y, "max_depth", [1, 3, 6])
+    """
     results, ax = (
         [_evaluation.bias_variance(it, X, y, **options) for it in _with(model, parameter, values)],
         axes(ax),

@@ -15,7 +15,23 @@ def tree(
     class_names: Any = None,
     ax: Any = None,
 ) -> Any:
-    """The first `max_depth` levels of splits, at most 6. A row that meets a test goes left."""
+    """The first `max_depth` levels of splits, at most 6. A row that meets a test goes left.
+
+    Parameters
+    ----------
+    model : fitted DecisionTreeClassifier or DecisionTreeRegressor
+    max_depth : int, default=3
+    feature_names, class_names : lists of str or None, default=None
+        None gives those of the fit.
+    ax : matplotlib Axes or None, default=None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import DecisionTreeRegressor, plot
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ax = plot.tree(DecisionTreeRegressor().fit(X, y), max_depth=2)
+    """
     outline = Outline(model, feature_names, class_names, 2)
     nodes = list(outline.walk(check.integer("max_depth", max_depth, 1, 6) - 1))
     ends = [node for node, *_, is_open in nodes if not is_open]
