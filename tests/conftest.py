@@ -16,6 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 from subjects import ESTIMATORS, new
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.register_profile("thorough", deadline=None, max_examples=2000, print_blob=True)
 settings.load_profile("seeded")
 
 DATA = Path(os.environ.get("IRONFIT_DATA", Path(__file__).parents[2] / "shared" / "data"))
