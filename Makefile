@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format bench build
+.PHONY: demo test lint format bench build fuzz wheel check-packages test-oldest
 
 # Each group of tools is installed when first needed, and again when pyproject.toml changes.
 .PRECIOUS: $(VENV)/%.installed
@@ -21,6 +21,30 @@ demo: build $(VENV)/demo.installed
 test: build $(VENV)/test.installed
 	for level in baseline avx2 best; do IRONFIT_SIMD=$$level cargo test --locked --lib --quiet || exit 1; done
 	$(BIN)/pytest -q -n auto
+
+fuzz: build $(VENV)/test.installed
+	$(BIN)/pytest -q -n auto --hypothesis-profile thorough tests/reliability
+	$(BIN)/python benches/cycles.py
+
+# Zig links against an old glibc, which is what lets the wheel install on other distributions.
+PORTABLE := $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
+
+wheel: $(VENV)/package.installed
+	rm -rf dist
+	PATH="$(CURDIR)/$(BIN):$$PATH" maturin build --release --locked --strip $(PORTABLE) --out dist
+	$(BIN)/maturin sdist --out dist
+
+check-packages: wheel
+	$(BIN)/python .ci/check_install.py dist/*.whl dist/*.tar.gz "git+file://$(CURDIR)"
+	$(BIN)/python .ci/check_install.py dist/*.whl --under "qemu-x86_64 -cpu Nehalem"
+
+OLDEST := .venv-oldest
+
+test-oldest: wheel
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --extra plot pyproject.toml --output-file $(OLDEST)/oldest.txt
+	$(BIN)/uv pip install --quiet --python $(OLDEST) --requirement $(OLDEST)/oldest.txt --group test dist/*.whl
+	$(OLDEST)/bin/pytest -q -n auto $(ONLY)
 
 lint: build $(VENV)/lint.installed
 	cargo fmt --check
