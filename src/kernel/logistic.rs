@@ -16,13 +16,15 @@ use crate::data::points::Points;
 use crate::data::samples::Samples;
 use crate::data::table::{Rows, Table, Values};
 use crate::data::tiles::Probes;
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::linear::classify::{self, logistic_loss};
 use crate::loss::Penalty;
 use crate::math::dense;
 use crate::optim::smooth::Method;
 use crate::optim::{Limits, Outcome};
 use crate::runtime::{Context, random, reserve_memory, zeroed};
+
+const TOO_LARGE: &str = "The kernel's values times C are too large for an accurate fit. Rescale X, or lower gamma or C.";
 
 pub struct Params {
     pub kernel: Kernel,
@@ -44,11 +46,7 @@ fn inverse_root(
     let size = kernel.nrows();
     let jitter = 1e-11 * kernel.diagonal().column_vector().norm_l1() / (size as f64).sqrt();
     // The jitter hides what is smaller than itself, which the penalty must do anyway.
-    ensure!(
-        jitter * c <= 1.0,
-        Invalid,
-        "The kernel's values times C are too large for an accurate fit. Rescale X, or lower gamma or C."
-    );
+    ensure!(jitter * c <= 1.0, Invalid, "{TOO_LARGE}");
     kernel.diagonal_mut().column_vector_mut().iter_mut().for_each(|it| *it += jitter);
     if let Some(factor) = dense::cholesky(context, kernel.clone())? {
         return Ok((
@@ -211,6 +209,11 @@ pub fn fit(
         rows: Rows::Range(0..n),
         targets: samples.targets,
         weights: samples.weights.clone(),
+    })
+    .map_err(|error| match error {
+        // These columns are not the user's.
+        Error::Infinite { .. } => Error::Invalid(TOO_LARGE.into()),
+        other => other,
     })?;
     finish(centre, kept, fitted, &|row| {
         (&root.0 * ColRef::from_slice(row)).iter().copied().collect()

@@ -38,12 +38,19 @@ impl Link {
             }
             Self::Softmax => {
                 let raw: Vec<&[f64]> = raw.chunks_exact(n_rows).collect();
-                let mut normalisers = vec![0.0; n_rows];
-                log_sum_exp(&raw, &mut normalisers, &mut out[..n_rows]);
+                // Subtracting a logarithm of the sum instead would lose it beside large scores.
+                let mut shifts = vec![0.0; 2 * n_rows];
+                let (shifts, sums) = shifts.split_at_mut(n_rows);
+                write_largest(&raw, shifts);
                 for (out, raw) in out.chunks_exact_mut(n_rows).zip(raw) {
-                    for ((out, f), normaliser) in out.iter_mut().zip(raw).zip(&normalisers) {
-                        *out = exp(f - normaliser);
+                    for (((out, f), shift), sum) in out.iter_mut().zip(raw).zip(&*shifts).zip(&mut *sums) {
+                        *out = exp(f - shift);
+                        *sum += *out;
                     }
+                }
+                sums.iter_mut().for_each(|sum| *sum = sum.recip());
+                for out in out.chunks_exact_mut(n_rows) {
+                    out.iter_mut().zip(&*sums).for_each(|(out, scale)| *out *= scale);
                 }
             }
         });
@@ -51,15 +58,20 @@ impl Link {
     }
 }
 
-/// Writes ln Σₖ exp(rawₖ) for each row, shifted by the largest term so that nothing overflows.
 #[inline(always)]
-pub(super) fn log_sum_exp(raw: &[&[f64]], out: &mut [f64], scratch: &mut [f64]) {
+fn write_largest(raw: &[&[f64]], out: &mut [f64]) {
     out.copy_from_slice(raw[0]);
     for raw in &raw[1..] {
         for (largest, &f) in out.iter_mut().zip(*raw) {
             *largest = if f > *largest { f } else { *largest };
         }
     }
+}
+
+/// Writes ln Σₖ exp(rawₖ) for each row, shifted by the largest term so that nothing overflows.
+#[inline(always)]
+pub(super) fn log_sum_exp(raw: &[&[f64]], out: &mut [f64], scratch: &mut [f64]) {
+    write_largest(raw, out);
     scratch.fill(0.0);
     for raw in raw {
         for ((sum, largest), f) in scratch.iter_mut().zip(&*out).zip(*raw) {

@@ -13,7 +13,9 @@ fn flops(matrix: &Mat<f64>) -> f64 {
 }
 
 fn failed<T>(_: T) -> Error {
-    Error::Invalid("A factorisation failed: X spans too many orders of magnitude.".into())
+    Error::Invalid(
+        "A factorisation failed: X spans too many orders of magnitude. Rescale it.".into(),
+    )
 }
 
 /// The Cholesky factorisation of a lower triangle, if it is positive definite.

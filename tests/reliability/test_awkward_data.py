@@ -14,10 +14,11 @@ from sklearn.utils import get_tags
 REASONS = "|".join(
     [
         # Magnitudes
-        "Rescale it",
+        "Rescale (it|X)",
         "infinity or a value beyond",
         "give a number within",
         "overflows",
+        "Training diverged",
         "far from any in training",
         # Too little to learn from
         "only one class",
@@ -30,7 +31,7 @@ REASONS = "|".join(
         "has 0 states",
         "no better than a guess",
         # What the chosen options rule out
-        "needs positive values",
+        "needs .*positive value",
         "sigma must not be zero",
     ]
 )

@@ -29,15 +29,21 @@ def _alpha(smoothing: Smoothing, columns: Array) -> Floats:
     return _pick(smoothing.alpha, columns) if smoothing.alpha.ndim else smoothing.alpha
 
 
+def _pooled(sums: Floats, present: Floats) -> Floats:
+    """Each column's mean. Values whose weight was lost to rounding are left out with it."""
+    totals = sums.sum(axis=0, where=present > 0)
+    means: Floats = totals / np.maximum(present.sum(axis=0), 1e-300)
+    return means
+
+
 def moments(it: Statistics, share: float) -> tuple[Floats, Floats, Floats, Floats]:
     """Of the scaled values: the classes' means and smoothed variances, then the pooled ones.
 
     A class without a value in a column has the pooled moments there.
     """
     weights, squares = it.present, np.broadcast_to(it.squares, it.sums.shape)
-    total = np.maximum(weights.sum(axis=0), 1e-300)
-    mean = it.sums.sum(axis=0) / total
-    variance = np.maximum(squares.sum(axis=0) / total - mean**2, 0)
+    mean = _pooled(it.sums, weights)
+    variance = np.maximum(_pooled(squares, weights) - mean**2, 0)
     with np.errstate(all="ignore"):
         means = np.where(weights > 0, it.sums / weights, mean)
         variances = np.where(weights > 0, np.maximum(squares / weights - means**2, 0), variance)
@@ -50,7 +56,7 @@ def count_logs(it: Statistics, smoothing: Smoothing) -> Floats:
     if it.absent.any():
         # A missing count is taken to be like those of its class, or failing that, of all.
         present = it.present
-        pooled = sums.sum(axis=0) / np.maximum(present.sum(axis=0), 1e-300)
+        pooled = _pooled(sums, present)
         sums = (
             np.where(present > 0, sums / np.where(present > 0, present, 1), pooled)
             * it.classes[:, None]

@@ -144,6 +144,9 @@ def read_weights(weights: Any, n_rows: int, argument: str = "sample_weight") -> 
         raise ValueError(
             f"Negative values in {argument}, the first at row {(numbers < 0).argmax()}."
         )
+    # Such numbers have lost digits, and a penalty set against their total overflows.
+    if numbers[0] < 1e-300 and 0 < numbers.max() < 1e-300:
+        raise ValueError(f"{argument} holds only values below 1e-300. Rescale it.")
     return numbers
 
 

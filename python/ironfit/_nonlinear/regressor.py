@@ -188,6 +188,11 @@ class NonlinearRegressor(RegressorMixin, Estimator[StoredCurve]):
             False,
             check.jobs(self.n_jobs),
         )
+        if not np.isfinite(found).all():
+            raise ValueError(
+                "The model overflows or is undefined at row "
+                f"{np.isfinite(found[..., 0]).argmin()} of X."
+            )
         return found[..., 0]
 
     @property

@@ -1,0 +1,57 @@
+"""Faults that the generated data once revealed."""
+
+import ironfit
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+
+
+@pytest.mark.parametrize("weights", [None, [1, 0.5], [1, 1e-30]])
+def test_a_round_that_draws_no_row_is_explained(weights):
+    X = [[0.0], [1.0]]
+    model = ironfit.GradientBoostingClassifier(subsample=0.3, random_state=0)
+    model.fit(X, [0, 1], weights)
+    assert_allclose(model.explain(X).sum(axis=1), model.decision_function(X))
+
+
+def test_a_stored_nan_is_a_missing_category():
+    X, y = np.array([[0, 1], [np.nan, 2], [1, 0], [1, 2]]), [0, 0, 1, 1]
+    dense, sparse = (
+        ironfit.CategoricalNB().fit(it, y).predict_proba(it)
+        for it in (X, scipy.sparse.csr_array(X))
+    )
+    assert_array_equal(sparse, dense)
+
+
+@pytest.mark.parametrize("kind", [ironfit.GaussianNB, ironfit.MultinomialNB])
+def test_a_column_that_only_rows_of_negligible_weight_have(kind):
+    X = np.array([[1, np.nan], [5, np.nan], [2, 1e100], [6, 3e100], [7, 8e100]])
+    model = kind().fit(X, [0, 1, 0, 1, 1], [1, 1, 1e-30, 1e-30, 1e-30])
+    assert np.isfinite(model.predict_proba(X)).all()
+
+
+def test_weights_too_small_for_float64_are_named():
+    with pytest.raises(ValueError, match=r"sample_weight.*Rescale"):
+        ironfit.LogisticRegression().fit([[0], [1]], [0, 1], [1e-310] * 2)
+
+
+def test_probabilities_sum_to_one_far_from_the_training_rows():
+    model = ironfit.LogisticRegression().fit([[0], [0], [1]], [0, 1, 2])
+    model.coef_ = np.array([[1.0], [1.0], [-1.0]])
+    model.intercept_ = np.zeros(3)
+    assert_allclose(model.predict_proba([[1e18]]), [[0.5, 0.5, 0]], atol=1e-15)
+
+
+def test_a_curve_is_not_predicted_where_it_is_undefined():
+    model = ironfit.NonlinearRegressor("a * log(x0)").fit([[1], [2], [4]], [0, 1, 2])
+    with pytest.raises(ValueError, match="undefined at row 1"):
+        model.predict([[3], [-3]])
+
+
+def test_features_of_a_kernel_that_overflow_are_not_blamed_on_a_column():
+    X = np.zeros((300, 7))
+    X[:, 0] = np.r_[np.full(299, 1e-9), 1e60]
+    model = ironfit.KernelLogisticRegression(kernel="linear", n_components=4, random_state=0)
+    with pytest.raises(ValueError, match="kernel's values"):
+        model.fit(X, np.arange(300) % 2)
