@@ -20,7 +20,9 @@ NORMAL = """priors : array-like or None, default=None
     var_smoothing : float, default=1e-9
         The share of each column's own variance that is added to each class's."""
 DISCRETE = """alpha : float, or one for each column, default=1.0
-        What is added to every count. It is at least 1e-10, whatever `force_alpha` says.
+        What is added to every count. It is at least 1e-10.
+    force_alpha : bool, default=True
+        Has no effect.
     fit_prior : bool, default=True
     class_prior : array-like or None, default=None"""
 

@@ -170,6 +170,7 @@ def compare(
     ----------
     models : dict of models by name
         One that is named "baseline" replaces the mean, or the commonest class.
+    X, y : table, and its target
     scoring : str, scorer, a list or dict of them, or None, default=None
         The first ranks. None is R² and RMSE, or accuracy; if a class is rare, average precision
         and balanced accuracy come first.

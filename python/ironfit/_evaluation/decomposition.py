@@ -118,6 +118,8 @@ def bias_variance(
 
     Parameters
     ----------
+    model : estimator
+    X, y : table, and its target
     loss : "squared", "0-1" or None, default=None
         It follows from the model: the first is for a regressor, and the second for a classifier.
     truth : callable, array-like or None, default=None

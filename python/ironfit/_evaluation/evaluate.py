@@ -242,6 +242,8 @@ def evaluate(
 
     Parameters
     ----------
+    model : estimator
+    X, y : table, and its target
     scoring : str, scorer, a list or dict of them, or None, default=None
         None is the model's own score: accuracy or R².
     {PARAMETERS}

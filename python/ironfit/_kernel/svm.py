@@ -137,6 +137,8 @@ def _has_probabilities(model: "SVC") -> bool:
 class SVC(Classifier, SupportMachine):
     __doc__ = f"""A support vector classifier, with a machine for each pair of classes.
 
+    Each minimises ``C * sum(hinge loss) + |f|² / 2`` in the space of the kernel.
+
     Parameters
     ----------
     {PARAMETERS}
@@ -220,6 +222,8 @@ class SVC(Classifier, SupportMachine):
 
 class SVR(RegressorMixin, SupportMachine):
     __doc__ = f"""Support vector regression, in which errors within `epsilon` cost nothing.
+
+    It minimises ``C * sum(max(|r| - epsilon, 0)) + |f|² / 2`` in the space of the kernel.
 
     Parameters
     ----------

@@ -157,6 +157,12 @@ class Perceptrons(Estimator[_core.MlpModel]):
         return len(self.coefs_) + 1
 
     @property
+    def out_activation_(self) -> str:
+        """The last layer's function: "identity", "logistic" or "softmax"."""
+        classes = self._fitted.classes
+        return "identity" if classes is None else "logistic" if len(classes) == 2 else "softmax"
+
+    @property
     def n_outputs_(self) -> int:
         return len(self.intercepts_[-1])
 

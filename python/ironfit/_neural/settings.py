@@ -14,7 +14,9 @@ PARAMETERS = """hidden_layer_sizes : int or list of int, default=(100,)
     batch_size : int or "auto", default="auto"
         "auto" is 200.
     learning_rate : "constant", "invscaling" or "adaptive", default="constant"
-        For "sgd", as are `power_t`, `momentum` and `nesterovs_momentum`.
+        For "sgd".
+    power_t, momentum, nesterovs_momentum : float, float and bool, default=0.5, 0.9 and True
+        For "sgd".
     learning_rate_init : float, default=0.001
     max_iter : int, default=200
         Epochs, or iterations of L-BFGS.
@@ -23,6 +25,7 @@ PARAMETERS = """hidden_layer_sizes : int or list of int, default=(100,)
     early_stopping : bool, default=False
         Whether to hold out `validation_fraction` of the rows, and keep the weights that score best
         on them.
+    validation_fraction : float, default=0.1
     dropout : float, default=0.0
         The share of hidden units that each row goes without in training.
     pretrain : bool, default=False

@@ -139,9 +139,11 @@ def curve_fit(
     jac : callable or None, default=None
         `jac(x, *p)`, which is used only if the function cannot be traced.
     nan_policy : "raise", "omit" or None, default=None
+    check_finite
+        Has no effect.
     **scipy_names
         `f`, `xdata`, `ydata` and `maxfev` stand for `model`, `x`, `y` and `max_nfev`.
-        `check_finite`, `gtol`, `x_scale`, `diff_step`, `epsfcn` and `factor` have no effect.
+        `gtol`, `x_scale`, `diff_step`, `epsfcn` and `factor` have no effect.
 
     Examples
     --------

@@ -37,6 +37,7 @@ def least_squares(
     ----------
     fun : callable
         `fun(x, *args, **kwargs)` gives the residuals.
+    args, kwargs : tuple and dict, default=() and None
     x0 : array-like
     jac : callable or None, default=None
         Gives a row of derivatives for each residual. None means finite differences.

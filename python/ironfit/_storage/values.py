@@ -10,6 +10,20 @@ from sklearn import model_selection, preprocessing
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
+from .. import (
+    _bayes,
+    _ensemble,
+    _evaluation,
+    _kernel,
+    _linear,
+    _neighbors,
+    _network,
+    _neural,
+    _nonlinear,
+    _prepare,
+    _sequence,
+    _tree,
+)
 from .._base import Estimator
 from . import labels
 
@@ -17,6 +31,20 @@ from . import labels
 #: silently train something else.
 DROPPED = "<a function that was not saved>"
 
+_FAMILIES = (
+    _bayes,
+    _ensemble,
+    _evaluation,
+    _kernel,
+    _linear,
+    _neighbors,
+    _network,
+    _neural,
+    _nonlinear,
+    _prepare,
+    _sequence,
+    _tree,
+)
 _FOREIGN = (
     Pipeline,
     preprocessing.MaxAbsScaler,
@@ -42,13 +70,11 @@ _ARRAY_KINDS = "biufMmSU"
 
 def _classes() -> dict[str, Any]:
     """Every class that a file may name."""
-    import ironfit
-
-    public = [getattr(ironfit, name) for name in ironfit.__all__]
+    public = [getattr(family, name) for family in _FAMILIES for name in family.__all__]
     own = [
         it
         for it in public
-        if isinstance(it, type) and issubclass(it, Estimator | ironfit.Bootstrap)
+        if isinstance(it, type) and issubclass(it, Estimator | _evaluation.Bootstrap)
     ]
     return {f"ironfit.{it.__name__}": it for it in own} | {
         f"sklearn.{it.__name__}": it for it in _FOREIGN + _SPLITTERS
