@@ -174,6 +174,7 @@ class Naive(Classifier, Estimator[_core.BayesModel]):
             )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Count each class's rows, and estimate each column's distribution in it."""
         return self._learn(X, y, sample_weight, self.class_weight, None, None)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

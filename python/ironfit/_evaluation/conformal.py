@@ -53,6 +53,7 @@ class ConformalRegressor(RegressorMixin, Wrapper):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the regressor, and keep its errors on held-out rows."""
         data = Data.read_one("regressor", X, y, sample_weight, groups)
         require_kind(self.estimator, "regressor", "estimator")
         if isinstance(self.cv, str) and self.cv == "prefit":
@@ -84,6 +85,7 @@ class ConformalRegressor(RegressorMixin, Wrapper):
         return self._fitted.extras["members"][0]
 
     def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
         return np.ravel(self.estimator_.predict(X))
 
     def predict_interval(self, X: Any, level: float = 0.95) -> Floats:

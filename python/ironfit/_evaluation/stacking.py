@@ -140,6 +140,7 @@ class Stacking(TransformerMixin, Wrapper):
         return _core.dense_rows(table, False, check.jobs(self.n_jobs))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the members to all rows, and the final estimator to their held-out predictions."""
         members, data = self._members(), Data.read_one(self._kind, X, y, sample_weight, groups)
         models, methods = list(members.values()), [self._method(*it) for it in members.items()]
         passed = self._passed(X, True) if check.flag("passthrough", self.passthrough) else None
@@ -219,6 +220,7 @@ class Stacking(TransformerMixin, Wrapper):
         return self._columns(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the columns that `transform` gives."""
         extras, prefix = self._fitted.extras, type(self).__name__.lower()
         inputs = self._input_names(input_features)
         names = [
@@ -273,11 +275,13 @@ class StackingClassifier(Labeller, Stacking):
 
     @offered_by(Stacking._final)
     def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_`, for each row."""
         probabilities: Floats = self._fitted.extras["final"].predict_proba(self._columns(X))
         return probabilities
 
     @offered_by(Stacking._final)
     def decision_function(self, X: Any) -> Floats:
+        """The score of each class, or of the second of two, for each row."""
         scores: Floats = self._fitted.extras["final"].decision_function(self._columns(X))
         return scores
 
@@ -315,4 +319,5 @@ class StackingRegressor(RegressorMixin, Stacking):
         self._store(locals())
 
     def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
         return self._predict(X)

@@ -59,6 +59,7 @@ class KernelLogisticRegression(Classifier, KernelMachine):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         C, title = check.real("C", self.C, "[1e-200, inf)"), type(self).__name__
         size = check.optional_integer("n_components", self.n_components, 1)
         seed = check.seed(self.random_state, is_needed=size is not None)

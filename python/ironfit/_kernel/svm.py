@@ -192,6 +192,7 @@ class SVC(Classifier, SupportMachine):
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         self._is_by_pair()
         check.flag("break_ties", self.break_ties)
         calibrates = check.flag("probability", self.probability)
@@ -257,6 +258,7 @@ class SVR(RegressorMixin, SupportMachine):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         epsilon = check.real("epsilon", self.epsilon, "[0, inf)")
         schema, table, n_rows, kernel = self._read(X, sample_weight, self._run())
         samples = weighted_samples(
@@ -266,4 +268,5 @@ class SVR(RegressorMixin, SupportMachine):
         return self
 
     def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
         return self._raw(X)[:, 0]

@@ -161,6 +161,7 @@ class LinearRegressor(RegressorMixin, LinearEstimator):
         return self._fitted.model.n_responses == 1
 
     def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
         raw = self._raw(X)
         return raw[:, 0] if self._is_flat() else raw
 

@@ -122,6 +122,7 @@ class ElasticNet(SparseRegressor):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         alpha, earlier = check.real("alpha", self.alpha, "[0, inf)"), self._earlier()
         l1_ratio = check.real("l1_ratio", self.l1_ratio, "[0, 1]")
         with self._showing(self._run(self.tol, self.max_iter)) as run:

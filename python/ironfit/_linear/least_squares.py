@@ -98,6 +98,7 @@ class LeastSquares(DirectRegressor):
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         return self._fit(X, y, sample_weight, False)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -158,6 +158,7 @@ class LogisticRegression(LogisticModel):
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         weights, earlier = self._weights(), self._earlier()
         with self._showing(self._run(self.tol, self.max_iter)) as run:
             schema, rows, start = self._classed(X, y, sample_weight, run, earlier)

@@ -101,6 +101,7 @@ class Perceptron(LinearClassifier):
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         share = check.real("validation_fraction", self.validation_fraction, "(0, 1)")
         seed, split = check.seed(self.random_state), None
         with self._showing(self._run(self.tol or 0, self.max_iter)) as run:

@@ -56,6 +56,7 @@ class QuantileRegressor(LinearRegressor):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         check.choice("solver", self.solver, _SOLVERS)
         level, alpha = (
             check.real("quantile", self.quantile, "(0, 1)"),

@@ -97,6 +97,7 @@ class RidgeCV(DirectRegressor):
         ), predictions
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         run, extras = self._run(1e-6, 10_000), dict[str, Any]()
         alphas = check.reals("alphas", self.alphas, "(0, inf)" if self.cv is None else "[0, inf)")
         stores = check.flag("store_cv_results", self.store_cv_results)

@@ -80,6 +80,7 @@ class RandomizedLasso(SelectorMixin, LinearSolver):
         return check.real("selection_threshold", self.selection_threshold, "[0, 1]")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Score each column by the share of perturbed fits that choose it."""
         self._threshold()
         is_auto = isinstance(self.alpha, str) and check.choice(
             "alpha", self.alpha, ["auto"], " or a number"

@@ -63,6 +63,7 @@ class LinearSVC(LinearClassifier):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         check.choice("multi_class", self.multi_class, ["ovr"])
         is_squared = check.choice("loss", self.loss, ("squared_hinge", "hinge")) != "hinge"
         l1_ratio = float(check.choice("penalty", self.penalty, ("l2", "l1")) == "l1")

@@ -202,6 +202,7 @@ class NearestNeighbors(NeighborSearch):
         self._store(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Keep the rows of X, and index them. y is ignored."""
         self._radius(None)
         schema, table, n_rows = self._read(X)
         self._index(schema, weighted_samples(table, np.zeros(n_rows), None), n_rows, None)

@@ -95,6 +95,7 @@ class KNeighborsClassifier(Classifier, NeighborVote):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Keep the rows of X with their classes, and index them."""
         self._is_by_distance()
         schema, table, n_rows = self._read(X)
         rows = ClassedRows(table, n_rows, y, sample_weight, self.class_weight)
@@ -152,6 +153,7 @@ class KNeighborsRegressor(RegressorMixin, NeighborVote):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Keep the rows of X with their targets, and index them."""
         self._is_by_distance()
         schema, table, n_rows = self._read(X)
         samples = weighted_samples(
@@ -161,5 +163,6 @@ class KNeighborsRegressor(RegressorMixin, NeighborVote):
         return self
 
     def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
         means = self._responses(X)
         return means if self._fitted.extras["had_target_axis"] else means[:, 0]

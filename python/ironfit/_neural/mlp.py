@@ -228,6 +228,7 @@ class MLPClassifier(Classifier, Perceptrons):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         earlier = self._earlier()
         schema, table, n_rows = self._read(X, earlier)
         rows = ClassedRows(
@@ -283,6 +284,7 @@ class MLPRegressor(RegressorMixin, Perceptrons):
         return self._train(schema, samples, None, earlier, is_partial)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         return self._fit(X, y, sample_weight, self._earlier(), False)
 
     @_takes_steps
@@ -291,5 +293,6 @@ class MLPRegressor(RegressorMixin, Perceptrons):
         return self._fit(X, y, sample_weight, self._earlier(True), True)
 
     def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
         fitted, table = self._prepare(X)
         return squeeze_outputs(fitted.model.responses(table, check.jobs(self.n_jobs)))

@@ -158,6 +158,7 @@ class NonlinearRegressor(RegressorMixin, Estimator[StoredCurve]):
         return rows[:, 0] if rows.shape[1] == 1 else rows
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         schema, table, n_rows = read_numeric(X, True, self)
         for position in np.flatnonzero(schema.origins()).tolist():
             raise too_large(f"Column {schema.name(position)!r} of X")
@@ -180,6 +181,7 @@ class NonlinearRegressor(RegressorMixin, Estimator[StoredCurve]):
         return self
 
     def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
         fitted, table = self._prepare(X)
         fit = fitted.model.fit
         found = fit._model.evaluate(

@@ -250,6 +250,7 @@ class LeastSquaresFit(Solution):
 
     @cached_property
     def jac(self) -> Floats:
+        """The derivatives of the residuals at `x`."""
         assert self._callback is not None
         with np.errstate(all="ignore"):
             return _core.differentiate(self._callback, self.x.tolist(), self._bounds).T

@@ -93,8 +93,10 @@ class Balanced(Labeller, Wrapper):
 
     @offered_by(lambda self: self.estimator)
     def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_`, for each row."""
         return np.asarray(self.estimator_.predict_proba(X))
 
     @offered_by(lambda self: self.estimator)
     def decision_function(self, X: Any) -> Floats:
+        """The score of each class, or of the second of two, for each row."""
         return np.asarray(self.estimator_.decision_function(X))

@@ -153,6 +153,7 @@ class TableEncoder(TransformerMixin, Estimator[_core.EncoderModel]):
         return samples
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn each column's kind, scale and levels. y is ignored."""
         self._fit(X, sample_weight)
         return self
 
@@ -161,6 +162,7 @@ class TableEncoder(TransformerMixin, Estimator[_core.EncoderModel]):
         return self._fitted.model.transform(table, check.jobs(self.n_jobs))
 
     def transform(self, X: Any) -> Floats:
+        """The rows as a dense matrix of finite numbers."""
         fitted, table = self._prepare(X)
         return fitted.model.transform(table, check.jobs(self.n_jobs))
 

@@ -80,6 +80,7 @@ class KNNImputer(TransformerMixin, Estimator[_core.ImputerModel]):
         return np.where(matrix == marker, np.nan, matrix), names
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Keep the rows of X as donors. y is ignored."""
         self._poll()
         check.choice("metric", self.metric, ["nan_euclidean"])
         check.flag("copy", self.copy)
@@ -94,6 +95,7 @@ class KNNImputer(TransformerMixin, Estimator[_core.ImputerModel]):
         return self
 
     def transform(self, X: Any) -> Floats:
+        """The rows with their gaps filled."""
         fitted, table = self._prepare(X)
         table, n_jobs, kept, marked = (
             self._marked(table),
@@ -110,6 +112,7 @@ class KNNImputer(TransformerMixin, Estimator[_core.ImputerModel]):
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the columns that `transform` gives."""
         names, extras = (
             np.array(self._input_names(input_features), dtype=object),
             self._fitted.extras,

@@ -33,6 +33,7 @@ class DecisionTree(TreeModel):
         return self._fitted.model.shape[0]
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         return self._fitted.model.shape[1]
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
