@@ -187,7 +187,7 @@ def problem():
         """Correlated or sparse columns, a target from a few of them, and uneven weights."""
         random = np.random.default_rng(seed)
         if density:
-            X = scipy.sparse.random(n_rows, n_columns, density, "csr", rng=random) * 3
+            X = scipy.sparse.random(n_rows, n_columns, density, "csr", random_state=random) * 3
         else:
             X = random.standard_normal((n_rows, n_columns))
             for column in range(1, n_columns):

@@ -75,7 +75,7 @@ def test_every_search_equals_brute_force(seed, n_rows, n_columns, flaws, p, coun
 )
 @pytest.mark.parametrize("density", [1, 0.1])
 def test_metrics_on_dense_and_sparse_rows(density, metric, algorithm):
-    X = scipy.sparse.random(1_200, 25, density, "lil", rng=0)
+    X = scipy.sparse.random(1_200, 25, density, "lil", random_state=np.random.default_rng(0))
     X[[5, 1_190]] = 0
     X, queries = X[:1_150].tocsr(), X[1_150:].toarray()
     sparse, dense = (
