@@ -38,7 +38,8 @@ class Inference:
         self._fitted, self._n_jobs = fitted, n_jobs
         self._has_intercept = bool(fitted.extras["fit_intercept"])
         weight, squares, means, root = fitted.model.spread()
-        n_rows, self._are_precisions = fitted.extras.get("weighting") or (None, False)
+        n_rows, are_precisions = fitted.extras.get("weighting") or (0, False)
+        self._are_precisions = bool(are_precisions)
         #: Brings precisions to a mean of one.
         self._scale = n_rows / weight if self._are_precisions else 1.0
         self._weight = n_rows if self._are_precisions else weight
