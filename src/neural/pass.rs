@@ -6,9 +6,11 @@ use rand::Rng;
 
 use super::inputs::Inputs;
 use super::layers::{Layer, Network};
+use super::softmax::judge_row;
 use crate::data::compressed::Compressed;
 use crate::error::Result;
 use crate::loss::Loss;
+use crate::math::elementary::ln;
 use crate::math::outputs::first_largest;
 use crate::math::simd::vectorized;
 use crate::math::single::{BAND, LINE, SingleProduct, Singles};
@@ -76,7 +78,7 @@ impl Network {
     pub fn row_cost(&self, inputs: &Inputs) -> usize {
         let dense = |layer: &Layer| 5 + layer.span().len() / 50;
         let first = match inputs {
-            Inputs::Dense(..) => dense(&self.layers[0]),
+            Inputs::Dense(..) | Inputs::InPlace => dense(&self.layers[0]),
             Inputs::Sparse(starts, entries) => {
                 entries.len() / (starts.len() - 1) * self.layers[0].width / 4
             }
@@ -132,6 +134,9 @@ impl Network {
     pub fn separate(&self, outputs: &[f32]) -> Vec<f64> {
         let count = self.last().outputs;
         let n_rows = outputs.len() / stride(count);
+        if n_rows == 1 {
+            return outputs[..count].iter().map(|&it| it.into()).collect();
+        }
         let mut raw = vec![0.0; n_rows * count];
         for (k, raw) in raw.chunks_exact_mut(n_rows).enumerate() {
             raw.iter_mut()
@@ -150,6 +155,22 @@ impl Network {
         errors: &mut [f32],
         share: f64,
     ) -> [f64; 2] {
+        if let Targets::Given(Loss::Softmax { classes }, targets) = &lesson.targets
+            && share > 0.0
+        {
+            let ([mut totals, mut rests, mut weights], width) =
+                ([[0.0; STRETCH]; 3], self.last().width);
+            let lines = outputs.chunks_exact(stride(*classes)).zip(errors.chunks_exact_mut(width));
+            return vectorized!(simd => {
+                for (at, ((outputs, errors), &row)) in lines.zip(rows).enumerate() {
+                    weights[at] = lesson.weights[row as usize];
+                    let truth = (targets[row as usize] as usize, weights[at] * share);
+                    (totals[at], rests[at]) = judge_row(simd, (outputs, *classes), truth, errors);
+                }
+                let losses: [f64; STRETCH] = std::array::from_fn(#[inline(always)] |at| weights[at] * (ln(totals[at]) + rests[at]));
+                [losses.iter().sum(), 0.0]
+            });
+        }
         let (last, n_rows, raw) = (self.last(), rows.len(), self.separate(outputs));
         let loss = if let Targets::Given(loss, _) = lesson.targets { loss } else { Loss::Squared };
         let [mut targets, mut weights, mut normalisers, mut losses, mut slopes, mut bends] =
@@ -198,7 +219,7 @@ impl Network {
 
 impl Batch {
     pub fn new(network: &Network, inputs: &Inputs, n_rows: usize) -> Self {
-        let first = if matches!(inputs, Inputs::Dense(..)) { network.layers[0].inputs } else { 0 };
+        let first = if matches!(inputs, Inputs::Sparse(..)) { 0 } else { network.layers[0].inputs };
         let sizes = [first].into_iter().chain(network.layers.iter().map(|it| it.outputs));
         let values = sizes.map(|it| Singles::zeros(n_rows * stride(it))).collect();
         Self { values, errors: Vec::new(), transposed: Vec::new(), holders: None, n_rows }

@@ -11,7 +11,7 @@ from .. import _params as check
 from .._input import Schema, Source, open_source
 from .._types import Floats
 from .base import Naive
-from .estimates import count_logs, final_kinds, level_logs, moments, share_logs
+from .estimates import count_logs, final_kinds, is_varied, level_logs, levelled, moments, share_logs
 from .statistics import Kind
 
 SHARED = """class_weight : dict, "balanced" or None, default=None
@@ -167,7 +167,9 @@ class MultinomialNB(Counting):
 
     @property
     def feature_log_prob_(self) -> Floats:
-        return count_logs(*self._estimate)
+        statistics, smoothing = self._estimate
+        varies = is_varied(statistics, Kind.COUNT)
+        return levelled(count_logs(statistics, smoothing, varies), varies)
 
 
 class BernoulliNB(Counting):
@@ -225,9 +227,8 @@ class BernoulliNB(Counting):
     @property
     def feature_log_prob_(self) -> Floats:
         statistics, smoothing = self._estimate
-        return share_logs(statistics.sums, statistics.present, smoothing.alpha)[1][
-            :, statistics.kinds == Kind.FLAG
-        ]
+        hits = share_logs(statistics.sums, statistics.present, smoothing.alpha)[1]
+        return levelled(hits[:, statistics.kinds == Kind.FLAG], is_varied(statistics, Kind.FLAG))
 
 
 class CategoricalNB(Naive):
@@ -269,9 +270,7 @@ class CategoricalNB(Naive):
     def _open(self, X: Any) -> Source:
         """Every zero of a sparse matrix is a category too."""
         if scipy.sparse.issparse(X):
-            # SciPy checks neither the indices nor the memory that this takes, and the core does.
-            _core.find_gaps(Schema.learn(open_source(X))[1], check.jobs(self.n_jobs))
-            X = X.toarray()
+            X = _core.gappy_rows(Schema.learn(open_source(X))[1], check.jobs(self.n_jobs))
         return open_source(X)
 
     @property
