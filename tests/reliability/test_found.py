@@ -55,3 +55,8 @@ def test_features_of_a_kernel_that_overflow_are_not_blamed_on_a_column():
     model = ironfit.KernelLogisticRegression(kernel="linear", n_components=4, random_state=0)
     with pytest.raises(ValueError, match="kernel's values"):
         model.fit(X, np.arange(300) % 2)
+
+
+def test_a_formula_that_is_not_valid_text_is_named():
+    with pytest.raises(ValueError, match="formula is not valid text"):
+        ironfit.curve_fit("a * \ud800", [1, 2], [1, 2])

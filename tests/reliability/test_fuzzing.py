@@ -57,7 +57,7 @@ def damage(value, random):
             else:
                 items = pick([[], items[:at], items[1:], items * 2, items[::-1]])
             return type(value)(items)
-        case np.ndarray() if value.size:
+        case np.ndarray() if value.ndim:
             return pick([value[1:], value[..., :0], value[None], value[::-1]])
     return pick([None, 0, [0], 1.5])
 

@@ -53,6 +53,8 @@ def parse(text: str) -> ast.expr:
         return ast.parse(text.strip().replace("\n", " "), mode="eval").body
     except (RecursionError, MemoryError):
         raise _too_deep() from None
+    except UnicodeError as error:
+        raise ValueError(f"The formula is not valid text: {error}.") from None
     except SyntaxError as error:
         raise ValueError(
             f"The formula cannot be read: {error.msg}. Give only its right side, such as 'a "
