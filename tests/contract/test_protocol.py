@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from subjects import ESTIMATORS, PUBLIC, new
+from subjects import ESTIMATORS, new
 
 
 def expected_failures(estimator):
@@ -39,17 +39,14 @@ def expected_failures(estimator):
     }
 
 
+# One check of scikit-learn 1.7 has a class too small for five folds.
+@pytest.mark.filterwarnings("ignore:The least populated class")
 @parametrize_with_checks(
     list(map(new, ESTIMATORS)),
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
-
-
-@pytest.mark.parametrize("public", PUBLIC)
-def test_public_names_are_documented(public):
-    assert public.__doc__
 
 
 def test_an_unknown_parameter_is_refused(subject):

@@ -177,7 +177,9 @@ def test_any_way_of_writing_a_function_gives_scipys_result(route, function):
 )
 @pytest.mark.parametrize("model", [decay, "a * exp(-k * x) + c", np.vectorize(decay)])
 def test_sigma_means_what_it_does_in_scipy(model, sigma, absolute_sigma):
-    expected = scipy.optimize.curve_fit(decay, X, Y, None, sigma, absolute_sigma, ftol=1e-14)
+    # SciPy 1.11 takes no single number.
+    full = np.full(len(Y), sigma) if np.isscalar(sigma) else sigma
+    expected = scipy.optimize.curve_fit(decay, X, Y, None, full, absolute_sigma, ftol=1e-14)
     for found, wanted in zip(
         curve_fit(model, X, Y, [1, 1, 1], sigma, absolute_sigma), expected, strict=True
     ):
