@@ -34,6 +34,14 @@ class BiasVariance(Tabular):
         What the best possible prediction loses. If that is unknown, it is part of `bias`.
     spread : float
         The loss of single fits against the mean or commonest prediction.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ironfit import LinearRegression, bias_variance
+    >>> parts = bias_variance(LinearRegression(), *load_diabetes(return_X_y=True))
+    >>> parts.bias > 10 * parts.variance
+    True
     """
 
     model: str
@@ -110,6 +118,8 @@ def bias_variance(
 
     Parameters
     ----------
+    model : estimator
+    X, y : table, and its target
     loss : "squared", "0-1" or None, default=None
         It follows from the model: the first is for a regressor, and the second for a classifier.
     truth : callable, array-like or None, default=None

@@ -137,6 +137,8 @@ def _has_probabilities(model: "SVC") -> bool:
 class SVC(Classifier, SupportMachine):
     __doc__ = f"""A support vector classifier, with a machine for each pair of classes.
 
+    Each minimises ``C * sum(hinge loss) + |f|² / 2`` in the space of the kernel.
+
     Parameters
     ----------
     {PARAMETERS}
@@ -190,12 +192,11 @@ class SVC(Classifier, SupportMachine):
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         self._is_by_pair()
         check.flag("break_ties", self.break_ties)
         calibrates = check.flag("probability", self.probability)
-        seed = (
-            check.seed(self.random_state) if calibrates or self.random_state is not None else None
-        )
+        seed = check.seed(self.random_state, is_needed=calibrates)
         schema, table, n_rows, kernel = self._read(X, sample_weight, self._run())
         rows = ClassedRows(table, n_rows, y, sample_weight, self.class_weight)
         self._solve(schema, rows.samples, kernel, rows.classes, seed=seed if calibrates else None)
@@ -222,6 +223,8 @@ class SVC(Classifier, SupportMachine):
 
 class SVR(RegressorMixin, SupportMachine):
     __doc__ = f"""Support vector regression, in which errors within `epsilon` cost nothing.
+
+    It minimises ``C * sum(max(|r| - epsilon, 0)) + |f|² / 2`` in the space of the kernel.
 
     Parameters
     ----------
@@ -255,6 +258,7 @@ class SVR(RegressorMixin, SupportMachine):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         epsilon = check.real("epsilon", self.epsilon, "[0, inf)")
         schema, table, n_rows, kernel = self._read(X, sample_weight, self._run())
         samples = weighted_samples(
@@ -264,4 +268,5 @@ class SVR(RegressorMixin, SupportMachine):
         return self
 
     def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
         return self._raw(X)[:, 0]

@@ -103,6 +103,7 @@ class Perceptron(LinearClassifier):
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         run = self._run(self.tol or 0, self.max_iter)
         schema, rows, start = self._classed(X, y, sample_weight, run, self._earlier())
         self._learn(schema, (rows.samples, rows.classes), run, start)

@@ -160,6 +160,12 @@ class Perceptrons(Estimator[_core.MlpModel]):
         return len(self.coefs_) + 1
 
     @property
+    def out_activation_(self) -> str:
+        """The last layer's function: "identity", "logistic" or "softmax"."""
+        classes = self._fitted.classes
+        return "identity" if classes is None else "logistic" if len(classes) == 2 else "softmax"
+
+    @property
     def n_outputs_(self) -> int:
         return len(self.intercepts_[-1])
 
@@ -225,6 +231,7 @@ class MLPClassifier(Classifier, Perceptrons):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         earlier = self._earlier()
         schema, table, n_rows = self._read(X, earlier)
         rows = ClassedRows(
@@ -280,6 +287,7 @@ class MLPRegressor(RegressorMixin, Perceptrons):
         return self._train(schema, samples, None, earlier, is_partial)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         return self._fit(X, y, sample_weight, self._earlier(), False)
 
     @_takes_steps
@@ -288,5 +296,6 @@ class MLPRegressor(RegressorMixin, Perceptrons):
         return self._fit(X, y, sample_weight, self._earlier(True), True)
 
     def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
         fitted, table = self._prepare(X)
         return squeeze_outputs(fitted.model.responses(table, check.jobs(self.n_jobs)))

@@ -146,9 +146,9 @@ class NonlinearRegressor(RegressorMixin, Estimator[StoredCurve]):
         )
         return ("model",) if is_compiled else ()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.__sklearn_is_fitted__() and self.result_._model.paths is None:
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        super()._restore(fitted)
+        if self.result_._model.paths is None:
             self.result_._model.function = self._fitted.extras["function"]
 
     def _x(self, schema: Schema, table: Table, is_named: bool, is_training: bool = False) -> Any:
@@ -158,6 +158,7 @@ class NonlinearRegressor(RegressorMixin, Estimator[StoredCurve]):
         return rows[:, 0] if rows.shape[1] == 1 else rows
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         schema, table, n_rows = read_numeric(X, True, self)
         for position in np.flatnonzero(schema.origins()).tolist():
             raise too_large(f"Column {schema.name(position)!r} of X")
@@ -180,6 +181,7 @@ class NonlinearRegressor(RegressorMixin, Estimator[StoredCurve]):
         return self
 
     def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
         fitted, table = self._prepare(X)
         fit = fitted.model.fit
         found = fit._model.evaluate(
@@ -188,6 +190,11 @@ class NonlinearRegressor(RegressorMixin, Estimator[StoredCurve]):
             False,
             check.jobs(self.n_jobs),
         )
+        if not np.isfinite(found).all():
+            raise ValueError(
+                "The model overflows or is undefined at row "
+                f"{np.isfinite(found[..., 0]).argmin()} of X."
+            )
         return found[..., 0]
 
     @property

@@ -1,6 +1,6 @@
 """Models as JSON. A value that JSON lacks is an object with one key, which names its kind."""
 
-import datetime as dt
+import enum
 import inspect
 import math
 from typing import Any
@@ -10,12 +10,41 @@ from sklearn import model_selection, preprocessing
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
+from .. import (
+    _bayes,
+    _ensemble,
+    _evaluation,
+    _kernel,
+    _linear,
+    _neighbors,
+    _network,
+    _neural,
+    _nonlinear,
+    _prepare,
+    _sequence,
+    _tree,
+)
 from .._base import Estimator
+from . import labels
 
 #: Stands in for a function that was left out. No estimator accepts it, so a refit cannot
 #: silently train something else.
 DROPPED = "<a function that was not saved>"
 
+_FAMILIES = (
+    _bayes,
+    _ensemble,
+    _evaluation,
+    _kernel,
+    _linear,
+    _neighbors,
+    _network,
+    _neural,
+    _nonlinear,
+    _prepare,
+    _sequence,
+    _tree,
+)
 _FOREIGN = (
     Pipeline,
     preprocessing.MaxAbsScaler,
@@ -41,13 +70,11 @@ _ARRAY_KINDS = "biufMmSU"
 
 def _classes() -> dict[str, Any]:
     """Every class that a file may name."""
-    import ironfit
-
-    public = [getattr(ironfit, name) for name in ironfit.__all__]
+    public = [getattr(family, name) for family in _FAMILIES for name in family.__all__]
     own = [
         it
         for it in public
-        if isinstance(it, type) and issubclass(it, Estimator | ironfit.Bootstrap)
+        if isinstance(it, type) and issubclass(it, Estimator | _evaluation.Bootstrap)
     ]
     return {f"ironfit.{it.__name__}": it for it in own} | {
         f"sklearn.{it.__name__}": it for it in _FOREIGN + _SPLITTERS
@@ -103,8 +130,11 @@ class Encoder:
         if isinstance(value, bytes):
             self.binary += value
             return {"bytes": [len(self.binary) - len(value), len(value)]}
-        if type(value) in (dt.date, dt.datetime):
-            return {type(value).__name__: value.isoformat()}
+        if (label := labels.encode(value)) is not None:
+            return {label[0]: self._encode(label[1], where)}
+        # Its class is code, which a file cannot hold, and its value compares equal to it.
+        if isinstance(value, enum.Enum) and isinstance(value, str | int):
+            return self._encode(value.value, where)
         if isinstance(value, np.random.RandomState | np.random.Generator):
             is_legacy = isinstance(value, np.random.RandomState)
             state = (
@@ -156,10 +186,8 @@ class Decoder:
                 0 <= start <= start + length <= len(self._binary)
             ):
                 return self._binary[start : start + length]
-            case "date", str(text):
-                return dt.date.fromisoformat(text)
-            case "datetime", str(text):
-                return dt.datetime.fromisoformat(text)
+            case _, parts if kind in labels.DECODERS:
+                return labels.DECODERS[kind](parts)
             case "random", [bool(is_legacy), dict(state)]:
                 return _generator(is_legacy, state)
             case "array", [str(dtype), list(shape), bytes(data)] if (

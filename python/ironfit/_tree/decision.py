@@ -21,7 +21,8 @@ class DecisionTree(TreeModel):
 
     def _settings(self, schema: Schema, samples: Samples, width: int) -> ForestSettings:
         tree = self._tree_settings(schema, len(samples.targets), width)
-        return ForestSettings(tree, check.seed(self.random_state))
+        draws_columns = tree.max_features < len(schema.fields)
+        return ForestSettings(tree, check.seed(self.random_state, draws_columns))
 
     def apply(self, X: Any) -> Array:
         """The number of each row's leaf, from zero up to `get_n_leaves()`."""
@@ -32,6 +33,7 @@ class DecisionTree(TreeModel):
         return self._fitted.model.shape[0]
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         return self._fitted.model.shape[1]
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
