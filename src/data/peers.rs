@@ -16,7 +16,7 @@ pub trait Relay: Sync {
 #[derive(Clone, Copy)]
 pub struct Peers<'a> {
     pub rank: usize,
-    count: usize,
+    pub count: usize,
     relay: Option<&'a dyn Relay>,
 }
 

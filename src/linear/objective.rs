@@ -195,6 +195,8 @@ impl Objective for Risk<'_> {
         let factoring = size * size * (5.0 + 0.01 * size);
         // The constant gives small problems Newton's method, at no cost that anyone notices.
         (n_rows * design.gram_pass(grams).row_cost + factoring) / (evaluation + 3e5)
+// Remote rows take a pass to fetch, however little is done with them.
++ f64::from(self.remote.is_some())
     }
 
     fn l1(&self) -> &[f64] {

@@ -25,7 +25,7 @@ from ironfit import (
     Ridge,
     fit_batches,
 )
-from ironfit._batches import boosting, sample
+from ironfit._batches import boosting, epochs, sample
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -117,7 +117,10 @@ def test_logistic_regression_equals_fit_on_rows_sorted_by_class(numbers, params)
     order = np.argsort(numbers[2], kind="stable")[::-1]
     X, _, labels, weights = (it[order] for it in numbers)
     model = LogisticRegression(tol=1e-8, **params)
-    found, whole = fit_batches(clone(model), Batches(X, labels, weights)), model.fit(X, labels, weights)
+    found, whole = (
+        fit_batches(clone(model), Batches(X, labels, weights)),
+        model.fit(X, labels, weights),
+    )
     assert_array_equal(found.classes_, whole.classes_)
     assert_allclose(found.predict_proba(X), whole.predict_proba(X), atol=1e-6)
 
@@ -194,7 +197,9 @@ def test_naive_bayes_meets_classes_and_categories_in_any_batch(frame, kind, clas
     ],
     ids=["squared", "huber", "quantile", "custom"],
 )
-def test_boosting_takes_two_passes_and_grows_the_trees_of_fit(frame, params, lean_values, monkeypatch):
+def test_boosting_takes_two_passes_and_grows_the_trees_of_fit(
+    frame, params, lean_values, monkeypatch
+):
     monkeypatch.setattr(boosting, "LEAN_VALUES", lean_values)
     X, y, _ = frame
     weights = np.r_[np.ones(700), np.arange(2300) % 4]
@@ -236,16 +241,20 @@ EPOCHS = [Perceptron(), MLPClassifier(**NETWORK), MLPRegressor(**NETWORK)]
 def test_rows_that_fit_in_the_sample_give_the_very_model_of_fit(numbers, model):
     X, y = numbers[0], numbers[1 if isinstance(model, MLPRegressor) else 2]
     batches = Batches(X, y)
-    assert_array_equal(fit_batches(clone(model), batches).predict(X), clone(model).fit(X, y).predict(X))
+    assert_array_equal(
+        fit_batches(clone(model), batches).predict(X), clone(model).fit(X, y).predict(X)
+    )
     assert batches.passes == 1
 
 
 @pytest.mark.usefixtures("small_sample")
 @pytest.mark.parametrize("early_stopping", [False, True])
 @pytest.mark.parametrize("model", EPOCHS, ids=lambda it: type(it).__name__)
-def test_epochs_take_a_pass_each_and_survive_sorted_rows(numbers, model, early_stopping):
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_epochs_take_a_pass_each_in_any_order(numbers, model, early_stopping, is_sorted):
     X, y = numbers[0], numbers[1 if isinstance(model, MLPRegressor) else 2]
-    order, model = np.argsort(y), clone(model).set_params(early_stopping=early_stopping)
+    order = np.argsort(y) if is_sorted else np.arange(len(y))
+    model = clone(model).set_params(early_stopping=early_stopping)
     batches = Batches(X[order], y[order])
     found = fit_batches(clone(model), batches)
     assert batches.passes == 1 + found.n_iter_
@@ -253,10 +262,24 @@ def test_epochs_take_a_pass_each_and_survive_sorted_rows(numbers, model, early_s
 
 
 @pytest.mark.usefixtures("small_sample")
+@pytest.mark.parametrize("key", ["class", "column", "nothing"])
+def test_a_network_learns_from_far_more_sorted_rows_than_it_can_shuffle(key, monkeypatch):
+    monkeypatch.setattr(epochs, "SHUFFLED_VALUES", 60_000)
+    X = np.random.default_rng(0).normal(size=(60_000, 4))
+    y = np.argmax(np.c_[X[:, 0] * X[:, 1], np.sin(2 * X[:, 2]), X[:, 3] ** 2 - 1], axis=1)
+    order = np.argsort({"class": y, "column": X[:, 2], "nothing": np.arange(len(y))}[key])
+    batches = Batches(X[order], y[order], edges=range(0, 60_001, 2_000))
+    model = MLPClassifier(**NETWORK | {"hidden_layer_sizes": 40, "tol": 0.01})
+    assert fit_batches(model, batches).score(X, y) > 0.95
+
+
+@pytest.mark.usefixtures("small_sample")
 def test_the_perceptron_ends_without_mistakes_outside_its_sample_too():
     X = np.random.default_rng(0).normal(size=(3200, 4))
     X = X[np.abs(X.sum(1)) > 0.05][:3000]
-    assert fit_batches(Perceptron(pocket=False), Batches(X, X.sum(1) > 0)).score(X, X.sum(1) > 0) == 1
+    assert (
+        fit_batches(Perceptron(pocket=False), Batches(X, X.sum(1) > 0)).score(X, X.sum(1) > 0) == 1
+    )
 
 
 def test_a_parquet_folder_with_partitions_an_index_and_types_that_drift(frame, tmp_path):
@@ -302,11 +325,13 @@ def test_later_batches_match_by_column_name(numbers):
 
 @pytest.mark.usefixtures("small_sample")
 @pytest.mark.parametrize(
-    "model", [LogisticRegression(), GradientBoostingClassifier(), *EPOCHS[:2]], ids=lambda it: type(it).__name__
+    "model",
+    [LogisticRegression(), GradientBoostingClassifier(), *EPOCHS[:2]],
+    ids=lambda it: type(it).__name__,
 )
 def test_bad_later_batches_fail_clearly_and_leave_the_model_as_it_was(numbers, model):
     X, _, labels, _ = numbers
-    model = clone(model).fit(X[:200], labels[:200])
+    model = clone(model).fit(X, labels)
     before, spent, growing = model.predict(X), Batches(X, labels)(), [(X, labels)]
 
     def grow():

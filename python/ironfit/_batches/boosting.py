@@ -108,6 +108,7 @@ def fit_boosting(model: Booster, sites: Sites) -> None:
         sizes[rank] = rows, 0 * rows if share is None else held_sizes(rows, share)
     if share is not None and not any(held.any() for _, held in sizes.values()):
         raise no_rows_to_spare(reader.n_rows)
+    sites.link(list(sizes))
     with progress_bar(check.verbosity(model.verbose), type(model).__name__, "round") as progress:
         answers = sites.ask(_Job(reader, settings, sketches, sizes), progress)
     fitted = _core.BoostedModel.from_bytes(next(filter(None, answers)))

@@ -43,10 +43,30 @@ def stack(parts: Sequence[Samples]) -> Samples:
     return Samples((matrix_data(matrix), parts[0].table[1]), None, targets, weights)
 
 
-def _count_values(samples: Samples) -> int:
+def count_values(samples: Samples) -> int:
     """Of a table that `stack` made."""
     data = samples.table[0]
     return int((data[-1] if isinstance(data, tuple) else data).size)
+
+
+def shows_order(sample: Samples, classifies: bool) -> bool:
+    """Whether neighbours in a sample are alike, as when the rows were sorted by class or by
+    time."""
+    n_rows, data = len(sample.targets), sample.table[0]
+    columns = [] if isinstance(data, tuple) else list(data.T)
+    bar = 0.02 + 5 / np.sqrt(n_rows)
+    if classifies:
+        chance = np.square(np.bincount(sample.targets.astype(np.intp)) / n_rows).sum()
+        if np.equal(sample.targets[1:], sample.targets[:-1]).sum() / n_rows - chance > bar * (
+            1 - chance
+        ):
+            return True
+    else:
+        columns += list(sample.targets.reshape(n_rows, -1).T)
+    # A column of NaN or infinity is refused by name later.
+    with np.errstate(all="ignore"):
+        centred = (it - it.mean(dtype=float) for it in columns)
+        return any(it[1:] @ it[:-1] > bar * (it @ it) for it in centred)
 
 
 class _Piece(NamedTuple):
@@ -80,7 +100,7 @@ class Reservoir:
             own = stack([piece.samples.take(chosen)])
             self._pieces.append(_Piece(own, piece.keys[chosen], piece.classes))
             self._n_rows += len(own.targets)
-            self._n_values += _count_values(own)
+            self._n_values += count_values(own)
 
     def _excess(self) -> float:
         return max(self._n_rows / self._most_rows, self._n_values / SAMPLE_VALUES, 1)

@@ -32,12 +32,15 @@ class Site:
         return (it for it in self._start() if count_rows(it.X) or count_rows(it.y, "y"))
 
     def relay(self, values: Array) -> Array:
-        """The sum of these integers and those that the other sites relay at the same step."""
+        """The sum of these integers and those that linked sites relay at the same step."""
         return values
 
 
 class Sites(Protocol):
     def __len__(self) -> int: ...
+
+    def link(self, ranks: list[int]) -> None:
+        """Makes these sites the ones that relay to each other."""
 
     def ask(self, task: Callable[[Site], Result], progress: Progress = None) -> list[Result]:
         """Runs a task at every site."""
@@ -51,6 +54,9 @@ class OneSite:
 
     def __len__(self) -> int:
         return 1
+
+    def link(self, ranks: list[int]) -> None:
+        """Its sums are its own."""
 
     def ask(self, task: Callable[[Site], Result], progress: Progress = None) -> list[Result]:
         self._site.progress = progress

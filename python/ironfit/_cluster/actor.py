@@ -1,7 +1,6 @@
 """The actor that holds a worker's partitions, and runs a fit's tasks on them."""
 
 import asyncio
-import queue
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -9,22 +8,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from .. import _core
 from .._batches.sites import Batch, Site
 from .._types import Array
 from .partitions import Partition, assemble
+from .relay import Relay
 
 
 @dataclass(frozen=True)
 class Reply:
-    """A task's result or error, or else the integers that it waits to have summed."""
-
     result: Any = None
     error: BaseException | None = None
-    addends: bytes | None = None
-    progress: tuple[int, int] | None = None
 
 
 class _WorkerSite(Site):
@@ -33,66 +27,59 @@ class _WorkerSite(Site):
     def __init__(self, batches: list[Batch], rank: int, threads: int) -> None:
         super().__init__(batches.__iter__, rank)
         self._crew = _core.Crew(threads)
-        self._sums: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._reached: tuple[int, int] | None = None
-        #: Hands a reply to the call that waits for one.
-        self.send: Callable[[Reply], Any]
+        self.link: Relay | None = None
 
     def batches(self) -> Iterator[Batch]:
         for batch in super().batches():
-            self._check()
+            if self._crew.is_cancelled:
+                raise KeyboardInterrupt
             yield batch
 
-    def _check(self) -> None:
-        if self._crew.is_cancelled:
-            raise KeyboardInterrupt
-
     def relay(self, values: Array) -> Array:
-        self.send(Reply(addends=values.tobytes(), progress=self._reached))
-        sums = self._sums.get()
-        self._check()
-        return np.frombuffer(sums, np.uint64).copy()
+        return self.link.add(values) if self.link else values
 
-    def receive(self, sums: bytes) -> None:
-        self._sums.put(sums)
-
-    def run(self, task: Callable[[Site], Any]) -> None:
-        self.progress = lambda *reached: setattr(self, "_reached", reached)
+    def run(self, task: Callable[[Site], Any]) -> Reply:
         try:
-            result = self._crew.run(partial(task, self), self._crew.threads)
-            self.send(Reply(result, progress=self._reached))
+            return Reply(self._crew.run(partial(task, self), self._crew.threads))
         except BaseException as error:
-            self.send(Reply(error=error))
-        finally:
-            self.progress = self._reached = None
+            return Reply(error=error)
 
     def cancel(self) -> None:
         self._crew.cancel()
-        self.receive(b"")
         self.kept.clear()
+        if self.link:
+            self.link.stop()
 
 
 class Host:
-    """Each task has a thread of its own, so that the worker stays free to hear `stop`."""
+    """Each task has a thread of its own, so that the worker stays free to relay and to stop."""
 
     def __init__(self, partitions: list[Partition], rank: int, threads: int) -> None:
         self._site = _WorkerSite([assemble(*it) for it in partitions], rank, threads)
+        self._reached: dict[str, int] = {}
         # Dask drops the actor of a client that has died.
         weakref.finalize(self, self._site.cancel)
 
-    async def _reply_to(self, action: Callable[[], None]) -> Reply:
-        loop = asyncio.get_running_loop()
+    async def link(self, parent: Any, n_children: int) -> Reply:
+        self._site.link = Relay(parent, n_children)
+        return Reply()
+
+    async def contribute(self, values: Array) -> Array | None:
+        return await self._site.link.contribute(values) if self._site.link else None
+
+    async def run(self, task: Callable[[Site], Any]) -> Reply:
+        site, reached, loop = self._site, self._reached, asyncio.get_running_loop()
+        site.progress = lambda done, total: reached.update(done=done, total=total)
         replies: asyncio.Queue[Reply] = asyncio.Queue()
-        self._site.send = lambda reply: loop.call_soon_threadsafe(replies.put_nowait, reply)
-        action()
+
+        def work() -> None:
+            loop.call_soon_threadsafe(replies.put_nowait, site.run(task))
+
+        threading.Thread(target=work, name="ironfit", daemon=True).start()
         return await replies.get()
 
-    async def start(self, task: Callable[[Site], Any]) -> Reply:
-        thread = threading.Thread(None, self._site.run, "ironfit", [task], daemon=True)
-        return await self._reply_to(thread.start)
-
-    async def resume(self, sums: bytes) -> Reply:
-        return await self._reply_to(partial(self._site.receive, sums))
+    async def progress(self) -> Reply:
+        return Reply(tuple(self._reached.values()))
 
     async def stop(self) -> None:
         self._site.cancel()

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-import numpy as np
 from distributed import Client
 
 from .._batches.sites import Progress, Result, Site
-from .actor import Host, Reply
+from .actor import Host
 from .partitions import Partition, find_partitions
-from .waiting import WorkerLostError, call_actors, wait_for
+from .relay import FAN_IN
+from .waiting import call_actors, wait_for, worker_lost
 
 Placement = dict[str, list[Partition]]
 
@@ -25,7 +25,7 @@ def _where_they_are(client: Client, partitions: list[Partition]) -> Placement:
     )
     for partition in partitions:
         if not (addresses := holders.get(partition[0].key)):
-            raise WorkerLostError("A partition was lost")
+            raise worker_lost("A partition was lost")
         placement[min(addresses, key=lambda it: len(placement.get(it, ())))].append(partition)
     return placement
 
@@ -36,30 +36,35 @@ class Cluster:
         #: In the order of the rows.
         self.partitions: list[Partition] = []
         self._actors = dict(zip(placement, actors, strict=True))
+        #: The actor whose progress stands for all, by its address.
+        self._leader: dict[str, Any] = {}
 
     def __len__(self) -> int:
         return len(self._actors)
 
+    def link(self, ranks: list[int]) -> None:
+        linked = [list(self._actors.items())[rank] for rank in ranks]
+        places = {address: at for at, (address, _) in enumerate(linked)}
+
+        def connect(address: str, actor: Any) -> Any:
+            at = places[address]
+            parent = linked[(at - 1) // FAN_IN][1] if at else None
+            return actor.link(parent, len(linked[FAN_IN * at + 1 :][:FAN_IN]))
+
+        call_actors(self.client, dict(linked), connect)
+        self._leader = dict(linked[:1])
+
     def ask(self, task: Callable[[Site], Result], progress: Progress = None) -> list[Result]:
-        """Between its start and its end, a task's relayed integers are summed here."""
-        results, working = {}, self._actors
-        replies: list[Reply] = call_actors(self.client, working, "start", task)
-        while True:
-            addends = {}
-            for address, reply in zip(working, replies, strict=True):
-                if reply.error:
-                    raise reply.error
-                if reply.addends is None:
-                    results[address] = reply.result
-                else:
-                    addends[address] = np.frombuffer(reply.addends, np.uint64)
-            if progress and (reached := next((it.progress for it in replies if it.progress), None)):
-                progress(*reached)
-            if not addends:
-                return [results[address] for address in self._actors]
-            working = {address: working[address] for address in addends}
-            sums = np.add.reduce(list(addends.values())).tobytes()
-            replies = call_actors(self.client, working, "resume", sums)
+        def report() -> None:
+            if progress:
+                for reached in filter(
+                    None, call_actors(self.client, self._leader, lambda _, it: it.progress())
+                ):
+                    progress(*reached)
+
+        results = call_actors(self.client, self._actors, lambda _, it: it.run(task), report)
+        report()
+        return results
 
 
 @contextmanager
@@ -80,7 +85,8 @@ def hosting(client: Client, placement: Placement) -> Iterator[Cluster]:
         for actor in actors:
             with suppress(OSError, RuntimeError):
                 actor.stop().result(0.2)
-        client.cancel(futures)
+        # The workers that relay to an actor want it too.
+        client.cancel(futures, force=True)
         placement.clear()
 
 

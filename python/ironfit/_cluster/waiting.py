@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import CancelledError, wait
 from typing import Any
 
@@ -12,19 +12,19 @@ from distributed import Client, Future, KilledWorker
 
 #: Seconds between two looks at the workers.
 _POLL = 0.25
+_PENDING = object()
 
 
-class WorkerLostError(RuntimeError):
-    def __init__(self, what: str) -> None:
-        super().__init__(
-            f"{what} during the fit, so the model was left as it was. A worker that dies has "
-            "often run out of memory. Fit again when the cluster is whole."
-        )
+def worker_lost(what: str) -> RuntimeError:
+    return RuntimeError(
+        f"{what} during the fit, so the model was left as it was. A worker that dies has often run "
+        "out of memory. Fit again when the cluster is whole."
+    )
 
 
 def _require(client: Client, workers: Collection[str]) -> None:
     for address in set(workers) - set(client.nthreads()):
-        raise WorkerLostError(f"The worker at {address} was lost")
+        raise worker_lost(f"The worker at {address} was lost")
 
 
 async def _gather(client: Client, futures: Sequence[Future]) -> list[Any]:
@@ -43,28 +43,44 @@ def wait_for(client: Client, futures: Sequence[Future], workers: Collection[str]
             if client.nthreads():
                 last_seen = time.monotonic()
             elif time.monotonic() > last_seen + patience:
-                raise WorkerLostError(f"The cluster had no worker for {patience:g} s")
+                raise worker_lost(f"The cluster had no worker for {patience:g} s")
         return gathering.result()
     except (KilledWorker, CancelledError) as error:
-        raise WorkerLostError("A partition was lost") from error
+        raise worker_lost("A partition was lost") from error
     finally:
         gathering.cancel()
 
 
-def call_actors(client: Client, actors: dict[str, Any], method: str, argument: Any) -> list[Any]:
-    """Calls a method of the actor at each address, all at once."""
+def call_actors(
+    client: Client,
+    actors: dict[str, Any],
+    call: Callable[[str, Any], Any],
+    meanwhile: Callable[[], None] = lambda: None,
+) -> list[Any]:
+    """Makes a call of the actor at each address, all at once. The first error is raised."""
+
+    def result(pending: Any) -> Any:
+        try:
+            reply = pending.result(_POLL)
+        except TimeoutError:
+            return _PENDING
+        except OSError as error:
+            raise worker_lost("A worker was lost") from error
+        if reply.error:
+            raise reply.error
+        return reply.result
+
     try:
-        calls = [getattr(actor, method)(argument) for actor in actors.values()]
-        results = []
-        for call in calls:
-            while True:
-                try:
-                    results.append(call.result(_POLL))
-                    break
-                except TimeoutError:
-                    _require(client, actors)
-    except WorkerLostError:
-        raise
-    except (OSError, RuntimeError) as error:
-        raise WorkerLostError("A worker was lost") from error
+        calls, results = [call(*it) for it in actors.items()], []
+    except RuntimeError as error:
+        raise worker_lost("A worker was lost") from error
+    for pending in calls:
+        while (found := result(pending)) is _PENDING:
+            # This one may be waiting for the sums of one that has failed.
+            for other in calls:
+                if other.done():
+                    result(other)
+            _require(client, actors)
+            meanwhile()
+        results.append(found)
     return results

@@ -7,7 +7,7 @@ use super::cell::{Cell, Spread};
 use super::gain::{Criterion, Leaf};
 use super::layout::{Feature, Layout};
 use super::params::Params;
-use super::partition::Route;
+use super::partition::{Part, Route};
 use super::search::{Candidate, Cut, Request, Scratch, Search, Sums};
 use crate::data::bins::Rule;
 use crate::data::peers::Peers;
@@ -19,13 +19,15 @@ use crate::tree::{Node, Split, Test};
 /// Leaves that await a split keep their sums in this much memory, or in as much as the binned rows
 /// take. Past that, the least promising are rebuilt from their rows.
 const SUMS_BUDGET: usize = 16 << 20;
+/// Adding this many values to a histogram takes about as long as a few round trips between peers.
+const TRIP_WORK: usize = 16 << 20;
 
 /// All that the grower knows of the rows. Answers from several shards add up exactly.
 pub trait TreeShard: Send {
     /// Applies a batch of splits, in order.
     fn split(&mut self, routes: &[Route]);
-    /// The histogram of a leaf, and its spread if any feature is categorical.
-    fn summarise(&mut self, context: &Context, leaf: usize) -> Result<(&[Cell], Spread)>;
+    /// The histogram of some rows, and their spread if any feature is categorical.
+    fn summarise(&mut self, context: &Context, part: Part) -> Result<(&[Cell], Spread)>;
 }
 
 /// Memory that one tree hands to the next.
@@ -47,23 +49,21 @@ pub struct Grown {
     pub leaves: Vec<Leaf>,
 }
 
+#[derive(Default)]
 struct Bud {
     depth: usize,
     /// The split above it, and its side.
     parent: Option<(usize, usize)>,
     best: Option<Candidate>,
     sums: Option<Sums>,
+    /// Among peers: its cells in use followed by its spread, if they came before it was made,
+    summary: Option<Vec<Cell>>,
+    /// and the same for the smaller side of its best split.
+    foreseen: Option<Vec<Cell>>,
 }
 
 /// Orders leaves by gain, and the older first among equals.
 type Priority = (u64, Reverse<usize>);
-
-/// A leaf whose best split is to be found from its rows, and any sibling whose best split then
-/// follows by subtraction from their parent's sums and spread.
-struct Exam {
-    leaf: usize,
-    sibling: Option<(usize, Sums, Spread)>,
-}
 
 pub struct Grower<'a> {
     pub context: &'a Context<'a>,
@@ -97,7 +97,7 @@ impl Grower<'_> {
                 routes: Vec::new(),
                 leaves: vec![Leaf::root(total, 0)],
             },
-            buds: vec![Bud { depth: 0, parent: None, best: None, sums: None }],
+            buds: vec![Bud::default()],
             open: BTreeSet::new(),
             holding: BTreeSet::new(),
             applied: 0,
@@ -105,35 +105,33 @@ impl Grower<'_> {
         };
         let budget = SUMS_BUDGET.max(2 * self.criterion.scale.count(total) * self.layout.row_cost);
         let affordable = (budget / self.search.bytes_per_leaf()).max(4);
-        let (mut exams, mut divided) = (Vec::new(), Vec::new());
         if self.may_split(&state, 0) {
-            self.examine(&mut state, shards, [Exam { leaf: 0, sibling: None }])?;
+            self.examine(&mut state, shards, 0, None)?;
         }
-        while state.buds.len() < self.params.max_leaves && !state.open.is_empty() {
-            for _ in 0..self.splits_at_once(&state) {
-                let priority @ (_, Reverse(left)) = state.open.pop_last().expect("enough are open");
-                state.holding.remove(&priority);
-                let parent = (state.buds[left].sums.take(), state.grown.leaves[left].spread);
-                divided.push((left, self.divide(&mut state, left), parent));
-            }
-            for (left, right, parent) in divided.drain(..) {
-                let count =
-                    |leaf: usize| self.criterion.scale.count(state.grown.leaves[leaf].total);
-                let (small, large) =
-                    if count(left) <= count(right) { (left, right) } else { (right, left) };
-                match parent {
-                    (Some(sums), spread) if self.may_split(&state, large) => {
-                        exams.push(Exam { leaf: small, sibling: Some((large, sums, spread)) });
-                    }
-                    (sums, _) => {
-                        self.buffers.sums.extend(sums);
-                        let leaves =
-                            [small, large].into_iter().filter(|&it| self.may_split(&state, it));
-                        exams.extend(leaves.map(|leaf| Exam { leaf, sibling: None }));
+        while state.buds.len() < self.params.max_leaves
+            && let Some(priority @ (_, Reverse(left))) = state.open.pop_last()
+        {
+            state.holding.remove(&priority);
+            let parent = (state.buds[left].sums.take(), state.grown.leaves[left].spread);
+            let foreseen = state.buds[left].foreseen.take();
+            let right = self.divide(&mut state, left);
+            let count = |leaf: usize| self.criterion.scale.count(state.grown.leaves[leaf].total);
+            let (small, large) =
+                if count(left) <= count(right) { (left, right) } else { (right, left) };
+            state.buds[small].summary = foreseen;
+            match parent {
+                (Some(sums), spread) if self.may_split(&state, large) => {
+                    self.examine(&mut state, shards, small, Some((large, sums, spread)))?;
+                }
+                (sums, _) => {
+                    self.buffers.sums.extend(sums);
+                    for leaf in [small, large] {
+                        if self.may_split(&state, leaf) {
+                            self.examine(&mut state, shards, leaf, None)?;
+                        }
                     }
                 }
             }
-            self.examine(&mut state, shards, exams.drain(..))?;
             // With r splits to go, only the r best leaves can be chosen.
             while state.holding.len() > affordable.min(self.params.max_leaves - state.buds.len())
                 && let Some((_, Reverse(leaf))) = state.holding.pop_first()
@@ -149,13 +147,6 @@ impl Grower<'_> {
         Ok(state.grown)
     }
 
-    /// Peers pay for each exchange, so they split the better half of the open leaves together, but
-    /// leave half of the remaining splits for those leaves' children.
-    fn splits_at_once(&self, state: &State) -> usize {
-        let remaining = self.params.max_leaves - state.buds.len();
-        if self.peers.is_alone() { 1 } else { state.open.len().min(remaining).div_ceil(2) }
-    }
-
     fn may_split(&self, state: &State, leaf: usize) -> bool {
         let count = self.criterion.scale.count(state.grown.leaves[leaf].total);
         state.buds.len() < self.params.max_leaves
@@ -164,64 +155,88 @@ impl Grower<'_> {
             && count / 2 >= self.params.min_samples_leaf
     }
 
-    /// Each shard's histogram of a leaf, and its spread.
+    /// Each shard's histogram of some rows, and their spread.
     fn summarise<'s>(
         &self,
         state: &mut State,
         shards: &'s mut [impl TreeShard],
-        leaf: usize,
+        part: Part,
     ) -> Result<(Vec<&'s [Cell]>, Spread)> {
+        let (Part::Leaf(leaf) | Part::Side(&Route { leaf, .. }, _)) = part;
         let cost = std::mem::take(&mut state.unmoved_rows)
             + self.criterion.scale.count(state.grown.leaves[leaf].total) * self.layout.row_cost / 3;
         let (context, routes) = (self.context, &state.grown.routes[state.applied..]);
         // Each shard is in one core's cache, so even a small step is better taken there.
         let answers = context.map(shards, 8 * cost, |shard| {
             shard.split(routes);
-            shard.summarise(context, leaf)
+            shard.summarise(context, part)
         })?;
         state.applied = state.grown.routes.len();
         Ok((answers.iter().map(|it| it.0).collect(), answers.iter().map(|it| it.1).sum()))
     }
 
+    /// The open leaves whose splits are likely to come, with the side of each that has fewer rows.
+    /// Asking for those sides now saves a round trip each, at the risk of work that is not needed.
+    fn likely_splits(&self, state: &State) -> Vec<(Route, bool)> {
+        let (scale, remaining) = (&self.criterion.scale, self.params.max_leaves - state.buds.len());
+        let foresee = |&(_, Reverse(leaf)): &Priority| {
+            let bud = &state.buds[leaf];
+            let best = bud.best.as_ref().filter(|_| bud.foreseen.is_none())?;
+            let counts =
+                [best.left, state.grown.leaves[leaf].total - best.left].map(|it| scale.count(it));
+            let work = counts[0].min(counts[1]) * self.layout.row_cost / self.peers.count;
+            (bud.depth + 1 < self.params.max_depth && work < TRIP_WORK).then(|| {
+                let goes_left = describe(&self.layout.features[best.feature], best.cut.clone()).1;
+                (Route { leaf, feature: best.feature, goes_left }, counts[0] <= counts[1])
+            })
+        };
+        state.open.iter().rev().take(remaining * 2 / 3).filter_map(foresee).collect()
+    }
+
+    /// A leaf's summary over all peers. It brings those of some leaves that do not exist yet.
+    fn exchange(
+        &self,
+        state: &mut State,
+        shards: &mut [impl TreeShard],
+        leaf: usize,
+    ) -> Result<Vec<Cell>> {
+        let (likely, size) = (self.likely_splits(state), self.layout.n_bins() + 1);
+        let mut message = Vec::with_capacity((1 + likely.len()) * size);
+        let mut append = |(histograms, spread): (Vec<&[Cell]>, Spread)| {
+            let sum = |at: usize| histograms.iter().fold(Cell::default(), |sum, it| sum + it[at]);
+            message.extend(self.layout.used_cells().map(sum));
+            message.push(Cell { gradient: 0, mass: spread });
+        };
+        append(self.summarise(state, shards, Part::Leaf(leaf))?);
+        for (route, is_left) in &likely {
+            append(self.summarise(state, shards, Part::Side(route, *is_left))?);
+        }
+        self.peers.add(&mut message)?;
+        for (route, _) in likely.iter().rev() {
+            state.buds[route.leaf].foreseen = Some(message.split_off(message.len() - size));
+        }
+        Ok(message)
+    }
+
+    /// Finds the best split of `leaf` from its rows, and that of a sibling by subtraction from the
+    /// parent's sums and spread.
     fn examine(
         &mut self,
         state: &mut State,
         shards: &mut [impl TreeShard],
-        exams: impl IntoIterator<Item = Exam>,
+        leaf: usize,
+        mut sibling: Option<(usize, Sums, Spread)>,
     ) -> Result<()> {
-        if self.peers.is_alone() {
-            return exams.into_iter().try_for_each(|exam| {
-                let (histograms, spread) = self.summarise(state, shards, exam.leaf)?;
-                self.search_splits(state, exam, &histograms, spread)
-            });
-        }
-        // One message holds the cells in use of every leaf, each followed by its spread.
-        let (exams, layout) = (exams.into_iter().collect::<Vec<_>>(), self.layout);
-        let used = || layout.features.iter().flat_map(Feature::cells);
-        let mut message = Vec::with_capacity(exams.len() * (layout.n_bins() + 1));
-        for exam in &exams {
-            let (histograms, spread) = self.summarise(state, shards, exam.leaf)?;
-            message.extend(
-                used().map(|at| histograms.iter().fold(Cell::default(), |sum, it| sum + it[at])),
-            );
-            message.push(Cell { gradient: 0, mass: spread });
-        }
-        self.peers.add(&mut message)?;
-        let mut histogram = vec![Cell::default(); layout.n_cells];
-        for (exam, cells) in exams.into_iter().zip(message.chunks_exact(layout.n_bins() + 1)) {
-            used().zip(cells).for_each(|(at, &cell)| histogram[at] = cell);
-            self.search_splits(state, exam, &[&histogram], cells[cells.len() - 1].mass)?;
-        }
-        Ok(())
-    }
-
-    fn search_splits(
-        &mut self,
-        state: &mut State,
-        Exam { leaf, mut sibling }: Exam,
-        histograms: &[&[Cell]],
-        spread: Spread,
-    ) -> Result<()> {
+        let mut merged;
+        let (histograms, spread) = if self.peers.is_alone() {
+            self.summarise(state, shards, Part::Leaf(leaf))?
+        } else {
+            let known = state.buds[leaf].summary.take();
+            let cells = known.map_or_else(|| self.exchange(state, shards, leaf), Ok)?;
+            merged = vec![Cell::default(); self.layout.n_cells];
+            self.layout.used_cells().zip(&cells).for_each(|(at, &cell)| merged[at] = cell);
+            (vec![&merged[..]], cells[cells.len() - 1].mass)
+        };
         let leaves = [Some(leaf), sibling.as_ref().map(|sibling| sibling.0)];
         let leaves = leaves.map(|leaf| leaf.filter(|&leaf| self.may_split(state, leaf)));
         let allowed = leaves.map(|leaf| leaf.map(|_| self.draw_features()));
@@ -242,7 +257,7 @@ impl Grower<'_> {
         let found = self.search.run(
             context,
             &self.criterion,
-            histograms,
+            &histograms,
             total,
             both,
             requests,
@@ -300,7 +315,7 @@ impl Grower<'_> {
         leaves[leaf] = Leaf { total: totals[0], spread: 0, bounds: bounds[0] };
         leaves.push(Leaf { total: totals[1], spread: 0, bounds: bounds[1] });
         let depth = buds[leaf].depth + 1;
-        let bud = |side| Bud { depth, parent: Some((index, side)), best: None, sums: None };
+        let bud = |side| Bud { depth, parent: Some((index, side)), ..Bud::default() };
         buds[leaf] = bud(0);
         buds.push(bud(1));
         right

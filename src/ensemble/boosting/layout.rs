@@ -154,6 +154,10 @@ impl Layout {
         self.features.iter().map(|feature| feature.cells().len()).sum()
     }
 
+    pub fn used_cells(&self) -> impl Iterator<Item = usize> {
+        self.features.iter().flat_map(Feature::cells)
+    }
+
     pub fn has_categories(&self) -> bool {
         self.features.iter().any(|feature| feature.bins.is_categorical())
     }

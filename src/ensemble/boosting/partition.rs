@@ -18,10 +18,25 @@ pub struct Route {
     pub goes_left: Vec<u8>,
 }
 
+/// Some of a tree's rows.
+#[derive(Clone, Copy)]
+pub enum Part<'a> {
+    Leaf(usize),
+    /// Those that a split would send left, or else right.
+    Side(&'a Route, bool),
+}
+
 #[derive(Default)]
 pub struct Partition {
     rows: Vec<u32>,
     leaves: Vec<Range<usize>>,
+    /// A leaf's rows, under a split that is only tried.
+    trial: Vec<u32>,
+    splitter: Splitter,
+}
+
+#[derive(Default)]
+struct Splitter {
     spare: Vec<u32>,
     /// For a listed feature, one or zero for each of the shard's rows.
     marks: Vec<u8>,
@@ -30,8 +45,8 @@ pub struct Partition {
 impl Partition {
     /// Puts all of `rows`, of which there are at most `capacity`, in leaf zero.
     pub fn reset(&mut self, capacity: usize, rows: impl Iterator<Item = u32>) {
-        if self.spare.len() < capacity {
-            (self.rows, self.spare) = (zeroed(capacity), zeroed(capacity));
+        if self.splitter.spare.len() < capacity {
+            (self.rows, self.splitter.spare) = (zeroed(capacity), zeroed(capacity));
         }
         self.rows.clear();
         self.rows.extend(rows);
@@ -47,12 +62,43 @@ impl Partition {
         (0..self.leaves.len()).map(|leaf| self.leaf(leaf))
     }
 
+    pub fn part(&mut self, layout: &Layout, shard: &Shard, part: Part) -> &[u32] {
+        let (route, is_left) = match part {
+            Part::Leaf(leaf) => return self.leaf(leaf),
+            Part::Side(route, is_left) => (route, is_left),
+        };
+        self.rows[self.leaves[route.leaf].clone()].clone_into(&mut self.trial);
+        let n_left = self.splitter.split(layout, shard, route, &mut self.trial);
+        if is_left { &self.trial[..n_left] } else { &self.trial[n_left..] }
+    }
+
     pub fn split(&mut self, layout: &Layout, shard: &Shard, route: &Route) {
-        let columns = &shard.columns;
         let range = self.leaves[route.leaf].clone();
-        let rows = &mut self.rows[range.clone()];
+        let n_left = self.splitter.split(layout, shard, route, &mut self.rows[range.clone()]);
+        self.leaves[route.leaf].end = range.start + n_left;
+        self.leaves.push(range.start + n_left..range.end);
+    }
+
+    /// Adds each leaf's value to the scores of its rows.
+    pub fn add_values(&self, values: &[f64], scores: &mut [f64]) {
+        // A window of scores stays in cache while every leaf adds to it.
+        let mut leaves: Vec<_> = self.leaves().collect();
+        let window = WINDOW_ROWS.max(64 * leaves.len());
+        for end in (0..scores.len()).step_by(window).map(|start| start + window) {
+            for (rows, value) in leaves.iter_mut().zip(values) {
+                let inside = rows.iter().take_while(|&&row| (row as usize) < end);
+                *rows = &rows[inside.map(|&row| scores[row as usize] += value).count()..];
+            }
+        }
+    }
+}
+
+impl Splitter {
+    /// Puts first the rows that go left, and counts them.
+    fn split(&mut self, layout: &Layout, shard: &Shard, route: &Route, rows: &mut [u32]) -> usize {
+        let columns = &shard.columns;
         let feature = &layout.features[route.feature];
-        let n_left = match feature.store {
+        match feature.store {
             Store::Dense(place) => {
                 let sides: &[u8; 256] = route.goes_left.first_chunk().expect("at least 256 long");
                 if let Some(bins) = columns.dense(place) {
@@ -70,21 +116,6 @@ impl Partition {
                 }
                 let marks = &self.marks[..];
                 split_by(rows, &mut self.spare, move |row| marks[row])
-            }
-        };
-        self.leaves[route.leaf].end = range.start + n_left;
-        self.leaves.push(range.start + n_left..range.end);
-    }
-
-    /// Adds each leaf's value to the scores of its rows.
-    pub fn add_values(&self, values: &[f64], scores: &mut [f64]) {
-        // A window of scores stays in cache while every leaf adds to it.
-        let mut leaves: Vec<_> = self.leaves().collect();
-        let window = WINDOW_ROWS.max(64 * leaves.len());
-        for end in (0..scores.len()).step_by(window).map(|start| start + window) {
-            for (rows, value) in leaves.iter_mut().zip(values) {
-                let inside = rows.iter().take_while(|&&row| (row as usize) < end);
-                *rows = &rows[inside.map(|&row| scores[row as usize] += value).count()..];
             }
         }
     }

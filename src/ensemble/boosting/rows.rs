@@ -8,7 +8,7 @@ use super::gradients::{Gradients, Source};
 use super::grower::TreeShard;
 use super::histogram;
 use super::layout::Layout;
-use super::partition::{Partition, Route};
+use super::partition::{Part, Partition, Route};
 use crate::data::samples::Labels;
 use crate::data::shard::{BlockSums, Gathered, Share};
 use crate::error::Result;
@@ -171,9 +171,9 @@ impl TreeShard for TreeRows<'_> {
         routes.iter().for_each(|route| self.work.partition.split(self.layout, self.shard, route));
     }
 
-    fn summarise(&mut self, context: &Context, leaf: usize) -> Result<(&[Cell], Spread)> {
+    fn summarise(&mut self, context: &Context, part: Part) -> Result<(&[Cell], Spread)> {
         let Workspace { cells, spreads, histogram, partition, .. } = self.work;
-        let rows = partition.leaf(leaf);
+        let rows = partition.part(self.layout, self.shard, part);
         histogram::build(context, self.layout, &self.shard.panels, cells, rows, histogram)?;
         let spread = match spreads.is_empty() {
             true => 0,
