@@ -36,7 +36,8 @@ def cycle_of(model: object, *data: object) -> Callable[[], object]:
 
 
 def cycles() -> list[Callable[[], object]]:
-    models = [new(kind) for kind in ESTIMATORS]
+    needs = {ironfit.NonlinearRegressor: {"p0": {"a": 1, "b": 1}}}
+    models = [new(kind, **needs.get(kind, {})) for kind in ESTIMATORS]
     return [
         *(cycle_of(it, X, Y if is_regressor(it) else Y > 4) for it in models),
         cycle_of(ironfit.CRF(), WORDS, WORDS),
