@@ -42,7 +42,7 @@ OLDEST := .venv-oldest
 
 test-oldest: wheel
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
-	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --extra plot pyproject.toml --output-file $(OLDEST)/oldest.txt
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --all-extras pyproject.toml --output-file $(OLDEST)/oldest.txt
 	$(BIN)/uv pip install --quiet --python $(OLDEST) --requirement $(OLDEST)/oldest.txt --group oldest dist/*.whl
 	$(OLDEST)/bin/pytest -q -n auto $(ONLY)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from ironfit import LinearRegression, LogisticRegression, TableEncoder
+from ironfit import LinearRegression, LogisticRegression, TableEncoder, fit_batches
 from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 
@@ -112,7 +112,12 @@ def test_fractional_weights_are_precisions_in_any_unit(problem, cov_type, unit):
     streamed = LinearRegression()
     for rows in np.split(np.arange(70), 2):
         streamed.partial_fit(X[rows], y[rows], weights[rows] * unit)
-    for model in (streamed, LinearRegression().fit(X, y, weights * unit)):
+    batches = [(X[it], y[it], weights[it] * unit) for it in np.split(np.arange(70), 5)]
+    for model in (
+        streamed,
+        fit_batches(LinearRegression(), batches),
+        LinearRegression().fit(X, y, weights * unit),
+    ):
         found = model.summary(X, y, weights * unit, cov_type=cov_type)
         assert_allclose(found.conf_int, expected.conf_int(), rtol=1e-8)
         assert_allclose([found.fit["f"], found.fit["r2"]], [expected.fvalue, expected.rsquared])

@@ -18,13 +18,18 @@ from .summary import Summary, critical_value, dependence_notes, term_names
 COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3")
 
 
-def weighting(samples: Samples, earlier: Fitted[LinearModel] | None) -> tuple[int, bool] | None:
-    """The number of rows so far and whether any had a fractional weight, if those are known."""
-    if (before := earlier.extras.get("weighting") if earlier else (0, False)) is None:
-        return None
+#: A number of rows, and whether any of them has a fractional weight.
+Weighting = tuple[int, bool]
+NO_ROWS: Weighting = (0, False)
+
+
+def weighting(samples: Samples) -> Weighting:
     weights = samples.weights
-    has_fractions = weights is not None and bool((weights != np.floor(weights)).any())
-    return before[0] + len(samples.targets), before[1] or has_fractions
+    return len(samples.targets), weights is not None and bool((weights != np.floor(weights)).any())
+
+
+def joined(first: Weighting, second: Weighting) -> Weighting:
+    return first[0] + second[0], first[1] or second[1]
 
 
 class Inference:
@@ -38,7 +43,7 @@ class Inference:
         self._fitted, self._n_jobs = fitted, n_jobs
         self._has_intercept = bool(fitted.extras["fit_intercept"])
         weight, squares, means, root = fitted.model.spread()
-        n_rows, are_precisions = fitted.extras.get("weighting") or (0, False)
+        n_rows, are_precisions = fitted.extras.get("weighting") or NO_ROWS
         self._are_precisions = bool(are_precisions)
         #: Brings precisions to a mean of one.
         self._scale = n_rows / weight if self._are_precisions else 1.0

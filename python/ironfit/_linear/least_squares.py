@@ -11,7 +11,7 @@ from .._input import Samples, Schema, has_target_axis
 from .._iteration import Run
 from .._types import Floats
 from .base import LinearRegressor
-from .inference import COVARIANCES, Inference, weighting
+from .inference import COVARIANCES, NO_ROWS, Inference, joined, weighting
 from .summary import Summary
 
 _SOLVERS = ("auto", "cholesky", "qr", "svd", "gd")
@@ -85,6 +85,8 @@ class LeastSquares(DirectRegressor):
             self._alphas(read[1].targets.shape[1]),
             (earlier.model if earlier else None,),
         )
+        # Older saved models lack it, and go on counting weights as rows.
+        before = earlier.extras.get("weighting") if earlier else NO_ROWS
         self._solve(
             read,
             run,
@@ -92,7 +94,7 @@ class LeastSquares(DirectRegressor):
             solver,
             stream if streams else None,
             had_target_axis=has_target_axis(y),
-            weighting=weighting(read[1], earlier),
+            weighting=before and joined(before, weighting(read[1])),
         )
         return self
 
