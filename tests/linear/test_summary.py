@@ -115,7 +115,7 @@ def test_fractional_weights_are_precisions_in_any_unit(problem, cov_type, unit):
     batches = [(X[it], y[it], weights[it] * unit) for it in np.split(np.arange(70), 5)]
     for model in (
         streamed,
-        fit_batches(LinearRegression(), batches),
+        fit_batches(LinearRegression(), lambda: batches),
         LinearRegression().fit(X, y, weights * unit),
     ):
         found = model.summary(X, y, weights * unit, cov_type=cov_type)
