@@ -45,7 +45,7 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
     --------
     >>> import dask.array, distributed, ironfit.dask
     >>> X = dask.array.arange(100, chunks=30)[:, None]
-    >>> with distributed.Client(processes=False, protocol="inproc", dashboard_address=None):
+    >>> with distributed.Client(processes=False, dashboard_address="127.0.0.1:0"):
     ...     model = ironfit.dask.fit(ironfit.LinearRegression(), X, 2 * X[:, 0])
     >>> model.coef_.round(6).tolist()
     [2.0]

@@ -38,6 +38,8 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::ResourceWarning"),
 ]
 
+# With no address, the scheduler would still serve its health checks on a fixed port.
+NO_DASHBOARD = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 EDGES = [0, 0, 3, 700, 700, 1300, 1900, 3000]
 OTHER_EDGES = [0, 1000, 1000, 2999, 3000]
 
@@ -48,7 +50,7 @@ def cluster():
     # Dask sets OMP_NUM_THREADS in its own process too, and later tests start processes.
     with (
         mock.patch.dict(os.environ),
-        LocalCluster(host="127.0.0.1", dashboard_address=None, **settings) as started,
+        LocalCluster(host="127.0.0.1", **NO_DASHBOARD, **settings) as started,
     ):
         yield started
 
@@ -149,7 +151,7 @@ def test_boosting_has_the_test_loss_of_one_machine_and_asks_for_several_leaves_a
     y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + random.normal(size=len(X)) > 0
     order, model = (
         np.argsort(y[:60_000]),
-        GradientBoostingClassifier(n_estimators=30, learning_rate=0.2),
+        GradientBoostingClassifier(n_estimators=80, learning_rate=0.2),
     )
     lazy = spread(client, X[order], [0, 9, 35_000, 60_000])
 
@@ -160,7 +162,7 @@ def test_boosting_has_the_test_loss_of_one_machine_and_asks_for_several_leaves_a
 
     client.run(count_relays)
     found = ironfit.dask.fit(clone(model), lazy, y[order])
-    assert all(30 < it < 30 * 31 * 0.7 for it in client.run(lambda: Site.restore()).values())
+    assert all(80 < it < 80 * 31 * 0.7 for it in client.run(lambda: Site.restore()).values())
     both = found, model.fit(X[order], y[order])
     losses = [log_loss(y[60_000:], it.predict_proba(X[60_000:])) for it in both]
     assert losses[0] <= 1.01 * losses[1]
@@ -169,7 +171,7 @@ def test_boosting_has_the_test_loss_of_one_machine_and_asks_for_several_leaves_a
 def test_sums_climb_a_tree_of_any_depth(monkeypatch):
     monkeypatch.setattr(sites, "FAN_IN", 2)
     settings = {"n_workers": 7, "processes": False, "protocol": "inproc", "silence_logs": 50}
-    with Client(dashboard_address=None, **settings) as client:
+    with Client(**NO_DASHBOARD, **settings) as client:
         placement = {it: [((np.ones((1, 1)), [1]), None, None)] for it in client.nthreads()}
         with sites.hosting(client, placement) as hosts:
             hosts.link([0, 1, 3, 4, 5, 6])
