@@ -20,3 +20,55 @@ pub fn from_bytes<T: Stored>(bytes: &[u8]) -> Result<T> {
     model.validate()?;
     Ok(model)
 }
+
+/// For `#[serde(with)]`: numbers as one run of little-endian bytes, which is many times quicker
+/// than one at a time. It also reads the plain arrays of format 1.
+pub mod packed {
+    use std::marker::PhantomData;
+
+    use bytemuck::Pod;
+    use serde::de::value::SeqAccessDeserializer;
+    use serde::de::{Error, SeqAccess, Visitor};
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    fn swapped<T: Pod>(mut values: Vec<T>) -> Vec<T> {
+        values.iter_mut().for_each(|it| bytemuck::bytes_of_mut(it).reverse());
+        values
+    }
+
+    pub fn serialize<T: Pod, S: Serializer>(values: &[T], out: S) -> Result<S::Ok, S::Error> {
+        if cfg!(target_endian = "big") {
+            return out.serialize_bytes(bytemuck::cast_slice(&swapped(values.to_vec())));
+        }
+        out.serialize_bytes(bytemuck::cast_slice(values))
+    }
+
+    struct Reader<T>(PhantomData<T>);
+
+    impl<'de, T: Pod + Deserialize<'de>> Visitor<'de> for Reader<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+            formatter.write_str("an array of numbers")
+        }
+
+        fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<Vec<T>, E> {
+            if !bytes.len().is_multiple_of(size_of::<T>()) {
+                return Err(E::invalid_length(bytes.len(), &self));
+            }
+            let values =
+                bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect();
+            Ok(if cfg!(target_endian = "big") { swapped(values) } else { values })
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(items))
+        }
+    }
+
+    pub fn deserialize<'de, T: Pod + Deserialize<'de>, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Vec<T>, D::Error> {
+        from.deserialize_any(Reader(PhantomData))
+    }
+}

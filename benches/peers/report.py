@@ -159,8 +159,11 @@ def draw(outcomes: list[Outcome], path: Path) -> None:
 
 def publish(suite: str, outcomes: list[Outcome], further: list[str], docs: Path) -> None:
     draw(outcomes, docs / f"performance-{suite}.png")
-    page = docs / "performance.md"
+    rewrite(docs / "performance.md", suite, [tables(outcomes), *further])
+
+
+def rewrite(page: Path, suite: str, parts: list[str]) -> None:
     before, _, after = re.split(rf"<!-- (?:start|end) of {suite} -->", page.read_text("utf-8"))
-    body = "\n\n".join([machine(), tables(outcomes), *further])
+    body = "\n\n".join([machine(), *parts])
     results = f"<!-- start of {suite} -->\n{body}\n<!-- end of {suite} -->"
     page.write_text(before + results + after, "utf-8")

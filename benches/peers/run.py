@@ -30,7 +30,14 @@ def run(race: Race) -> report.Outcome:
     return report.Outcome(race, results)
 
 
-def main(only: str = "") -> None:
+def run_sweep(*filters: str) -> None:
+    """In a process of its own, since it forks, and this one may have started threads."""
+    subprocess.run([sys.executable, Path(__file__).with_name("sweep.py"), *filters], check=True)
+
+
+def main(only: str = "", *filters: str) -> None:
+    if only == "sweep":
+        return run_sweep(*filters)
     if only and only not in SUITES:
         races = [race for race in RACES if only in race.name]
         if not races:
@@ -41,6 +48,8 @@ def main(only: str = "") -> None:
         print(report.tables(outcomes))
         further = [FURTHER[suite]()] if suite in FURTHER else []
         report.publish(suite, outcomes, further, Path(__file__).parents[2] / "docs")
+    if not only:
+        run_sweep()
 
 
 if __name__ == "__main__":

@@ -365,6 +365,9 @@ class NeighborsModel:
         radius: float,
         n_jobs: int | None,
     ) -> tuple[list[int], Floats, Array]: ...
+    def nearest(
+        self, table: Table | None, count: int, n_jobs: int | None
+    ) -> tuple[Floats, Array]: ...
     def responses(
         self, table: Table | None, count: int, by_distance: bool, n_jobs: int | None
     ) -> Floats: ...

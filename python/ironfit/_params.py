@@ -26,6 +26,8 @@ def is_integer(value: object) -> bool:
 
 
 def integer(name: str, value: Any, low: int, high: int | None = None) -> int:
+    if type(value) is int and high is None and low <= value < LARGEST_INTEGER:
+        return value
     if not is_integer(value) or value < low or (high is not None and value > high):
         limits = f"of at least {low}" if high is None else f"from {low} to {high}"
         raise ParameterError.expected(name, f"an integer {limits}", value)

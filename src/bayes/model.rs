@@ -115,6 +115,7 @@ pub struct Scorer {
     priors: Vec<f64>,
     terms: Vec<Term>,
     /// Rows of a value for each class, one term's after another, and then a vector of zeros.
+    #[serde(with = "crate::storage::packed")]
     table: Vec<f64>,
     #[serde(skip)]
     starts: Vec<usize>,
@@ -131,6 +132,7 @@ pub struct Scorer {
 struct Parts {
     priors: Vec<f64>,
     terms: Vec<Term>,
+    #[serde(with = "crate::storage::packed")]
     table: Vec<f64>,
 }
 

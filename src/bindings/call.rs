@@ -107,16 +107,19 @@ pub fn predict<'py, T: Element, D: Dimension>(
 
 pub type Classes<'py> = PyResult<Bound<'py, PyArray1<isize>>>;
 
-/// [`predict`] for each row's class. NumPy indexes five times sooner by its own integers.
+/// NumPy indexes five times sooner by its own integers.
+pub fn indices(classes: Array2<u32>) -> Array1<isize> {
+    classes.iter().map(|&it| it as isize).collect()
+}
+
+/// [`predict`] for each row's class.
 pub fn classify<'py>(
     py: Python<'py>,
     table: &TableArgument,
     n_jobs: Option<i64>,
     work: impl FnOnce(&Context, &Table) -> Result<Array2<u32>> + Send,
 ) -> Classes<'py> {
-    predict(py, table, n_jobs, |context, table| {
-        Ok(work(context, table)?.iter().map(|&it| it as isize).collect::<Array1<_>>())
-    })
+    predict(py, table, n_jobs, |context, table| work(context, table).map(indices))
 }
 
 impl From<PyErr> for Error {

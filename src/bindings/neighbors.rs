@@ -1,11 +1,11 @@
 //! Nearest neighbours.
 
 use ndarray::Array2;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::call::{Matrix, run};
+use super::call::{Classes, Matrix, indices, run};
 use super::table::{SamplesArgument, TableArgument};
 use crate::error::Result;
 use crate::neighbors::{Metric, Neighbors, Queries, Search, Targets, Wanted};
@@ -119,6 +119,24 @@ impl NeighborsModel {
         Ok((found.counts, found.distances.into_pyarray(py), found.rows.into_pyarray(py)))
     }
 
+    /// `find` with a count, as two matrices.
+    fn nearest<'py>(
+        &self,
+        py: Python<'py>,
+        table: Option<TableArgument>,
+        count: usize,
+        n_jobs: Option<i64>,
+    ) -> PyResult<(Bound<'py, PyArray2<f64>>, Bound<'py, PyArray2<i64>>)> {
+        let found = ask(py, (table, None), n_jobs, |context, queries| {
+            self.0.find(context, queries, Wanted::Count(count))
+        })?;
+        let (shape, whole) = ((found.rows.len() / count, count), "each query has as many");
+        Ok((
+            Array2::from_shape_vec(shape, found.distances).expect(whole).into_pyarray(py),
+            Array2::from_shape_vec(shape, found.rows).expect(whole).into_pyarray(py),
+        ))
+    }
+
     fn responses<'py>(
         &self,
         py: Python<'py>,
@@ -140,9 +158,9 @@ impl NeighborsModel {
         count: usize,
         by_distance: bool,
         n_jobs: Option<i64>,
-    ) -> Matrix<'py, u32> {
+    ) -> Classes<'py> {
         Ok(ask(py, (table, None), n_jobs, |context, queries| {
-            self.0.classes(context, (queries, count, by_distance))
+            self.0.classes(context, (queries, count, by_distance)).map(indices)
         })?
         .into_pyarray(py))
     }

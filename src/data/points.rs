@@ -17,6 +17,7 @@ pub type Entries = (Vec<usize>, Vec<u32>);
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Points {
     n_columns: usize,
+    #[serde(with = "crate::storage::packed")]
     values: Vec<f64>,
     /// If they are sparse.
     entries: Option<Entries>,

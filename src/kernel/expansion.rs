@@ -28,6 +28,7 @@ pub struct Expansion {
     pub starts: Vec<usize>,
     pub outputs: usize,
     /// For each point and output.
+    #[serde(with = "crate::storage::packed")]
     pub coefficients: Vec<f64>,
     /// The centred points, and the coefficients with their outputs padded.
     #[serde(skip)]

@@ -7,12 +7,12 @@ use crate::loss::Penalty;
 use crate::math::quantile::weighted_quantile;
 use crate::math::vector;
 use crate::math::vector::{dot, shrink};
-use crate::optim::interior::{Kinks, interior_point};
+use crate::optim::interior::{Kinks, Side, interior_point};
 use crate::optim::smooth::{Method, Objective, minimise};
 use crate::optim::{Limits, Outcome, Stop};
 use crate::runtime::Context;
 
-/// Beyond this many columns, an interior-point method's matrix costs too much.
+/// Beyond this many rows and columns, an interior-point method's matrix costs too much.
 const MAX_FACTORED: usize = 2_000;
 
 pub fn hinges(design: &Design) -> Kinks {
@@ -62,19 +62,20 @@ pub fn solve(
     penalty: Penalty,
     limits: Limits,
 ) -> Result<(Vec<f64>, Outcome)> {
-    if data.0.n_features() <= MAX_FACTORED {
-        // Its last digits cost an iteration or two.
-        let tolerance = (1e-7 * limits.tolerance).clamp(1e-13, 1e-10);
-        interior_point(context, data, kinks, penalty, Limits { tolerance, ..limits })
-    } else {
-        multipliers(
-            context,
-            data,
-            &kinks,
-            penalty,
-            Limits { tolerance: 0.1 * limits.tolerance, ..limits },
-        )
+    let (n, p) = (data.0.n_rows, data.0.n_features());
+    // Its last digits cost an iteration or two.
+    let tight = Limits { tolerance: (1e-7 * limits.tolerance).clamp(1e-13, 1e-10), ..limits };
+    if n < p && n <= MAX_FACTORED && !penalty.is_none() {
+        let found = interior_point(context, data, kinks.clone(), (penalty, Side::Rows), tight)?;
+        if found.1.stop != Stop::Stalled {
+            return Ok(found);
+        }
     }
+    if p <= MAX_FACTORED {
+        return interior_point(context, data, kinks, (penalty, Side::Columns), tight);
+    }
+    let limits = Limits { tolerance: 0.1 * limits.tolerance, ..limits };
+    multipliers(context, data, &kinks, penalty, limits)
 }
 
 /// The dual objective at the rows' `slopes`, which no fit can be below.

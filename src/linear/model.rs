@@ -1,16 +1,18 @@
 //! The fitted form of every linear model.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::least_squares::Memory;
-use crate::data::design::{Matrix, in_lanes, lanes};
+use crate::data::design::{Matrix, in_lanes, is_by_column, lanes, multiply_columns};
 use crate::data::table::{Rows, Table};
 use crate::error::{Result, ensure};
 use crate::loss::Link;
 use crate::math::outputs::{interleave, separate};
+use crate::math::simd::vectorized;
 use crate::math::vector::{Aligned, stride};
 use crate::runtime::{Context, reserve_memory, zeroed};
 use crate::storage::Stored;
@@ -19,6 +21,7 @@ use crate::storage::Stored;
 pub struct LinearModel {
     n_features: usize,
     /// For each output, the intercept and then the coefficients.
+    #[serde(with = "crate::storage::packed")]
     rows: Vec<f64>,
     link: Link,
     /// For least squares.
@@ -88,19 +91,20 @@ impl LinearModel {
         let size = 1 + n_features;
         let packed = self.packed.get_or_init(|| in_lanes(&self.rows, size, stride(size)));
         let (matrix, rows) = (Matrix::plain(table), Rows::Range(0..n_rows));
-        let (row_cost, block_rows) = (matrix.row_cost(lanes), matrix.block_rows());
+        let by_column = lanes == 1 && is_by_column(table);
+        let (row_cost, block_rows) =
+            (matrix.row_cost(lanes), if by_column { 1_024 } else { matrix.block_rows() });
         let part_rows =
             ((20_000.0 / row_cost) as usize).max(n_rows / 64).max(1).next_multiple_of(block_rows);
         let mut out = zeroed(n_rows * width);
         let parts = out.chunks_mut(part_rows * width).enumerate();
         context.map(parts, (row_cost * n_rows as f64) as usize, |(part, out)| {
             let (first, mut raw) = (part * part_rows, Vec::new());
-            let part = (&rows, first..first + out.len() / width);
-            matrix.visit(context, part, block_rows, |block, shard| {
-                shard.multiply(packed, lanes, &mut raw);
+            let end = first + out.len() / width;
+            let mut take = |block: Range<usize>, raw: &[f64]| {
                 let raw = &raw[..block.len() * lanes];
                 // Even a coefficient of zero lets NaN and infinity through.
-                if !raw.iter().fold(true, |ok, it| ok & it.is_finite()) {
+                if !vectorized!(_ => raw.iter().fold(true, |ok, it| ok & it.is_finite())) {
                     matrix.inspect(&rows.slice(block.clone()), (0..n_features).collect(), false)?;
                     ensure!(false, Invalid, "X holds values so large that a prediction overflows.");
                 }
@@ -110,6 +114,17 @@ impl LinearModel {
                     &mut out[(block.start - first) * width..][..block.len() * width],
                 );
                 Ok(())
+            };
+            if by_column {
+                return (first..end).step_by(block_rows).try_for_each(|start| {
+                    let block = start..end.min(start + block_rows);
+                    multiply_columns(table, block.clone(), packed, &mut raw);
+                    take(block, &raw)
+                });
+            }
+            matrix.visit(context, (&rows, first..end), block_rows, |block, shard| {
+                shard.multiply(packed, lanes, &mut raw);
+                take(block, &raw)
             })
         })?;
         Ok(Array2::from_shape_vec((n_rows, width), out).expect("the length matches"))
@@ -138,6 +153,12 @@ impl LinearModel {
     pub fn classes(&self, context: &Context, table: &Table) -> Result<Array2<u32>> {
         let outputs = self.outputs();
         self.predict(context, table, 1, |raw, lanes, out| {
+            if lanes == 1 {
+                return out
+                    .iter_mut()
+                    .zip(raw)
+                    .for_each(|(out, &it)| *out = best_class(&[it]) as u32);
+            }
             for (out, raw) in out.iter_mut().zip(raw.chunks_exact(lanes)) {
                 *out = best_class(&raw[..outputs]) as u32;
             }

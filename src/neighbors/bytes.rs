@@ -17,7 +17,7 @@ use crate::runtime::Context;
 
 /// A tile of this many rows and queries fills 24 registers.
 const PANEL: usize = 64;
-const GROUP: usize = 6;
+const FULL_GROUP: usize = 6;
 
 /// For each row of a panel, an integer or four bytes.
 type Line = [__m512i; 4];
@@ -113,7 +113,8 @@ impl Bytes {
     /// A row's score is x·q - ⌊‖x‖² / 2⌋, so its squared distance is ‖q‖² - 2 score, or one more.
     /// Returns, for each query, which rows reach its bar, and writes the scores of any that has one.
     #[target_feature(enable = "avx512f,avx512vnni")]
-    fn tile(
+    #[inline]
+    fn tile<const GROUP: usize>(
         lines: &[Line],
         codes: &[[i32; GROUP]],
         bars: &[i32; GROUP],
@@ -152,6 +153,22 @@ impl Bytes {
         queries: &Points,
         lists: &mut [Shortlist],
     ) -> Result<usize> {
+        // SAFETY: `new` made sure of the instructions.
+        unsafe {
+            match lists.len() {
+                1 => self.filter_groups::<1>(context, queries, lists),
+                _ => self.filter_groups::<FULL_GROUP>(context, queries, lists),
+            }
+        }
+    }
+
+    #[target_feature(enable = "avx512f,avx512vnni")]
+    fn filter_groups<const GROUP: usize>(
+        &self,
+        context: &Context,
+        queries: &Points,
+        lists: &mut [Shortlist],
+    ) -> Result<usize> {
         let (groups, scale) = (lists.len().div_ceil(GROUP), self.grid.scale);
         let (mut codes, mut own, mut scratch) =
             (vec![[0; GROUP]; groups * self.depth], vec![0i32; self.depth], Vec::new());
@@ -170,23 +187,22 @@ impl Bytes {
                 .for_each(|(out, four)| out[query % GROUP] = four ^ 0x8080_8080u32 as i32);
         }
         let (mut bars, mut scores, mut passes) =
-            (vec![0; groups * GROUP], bytemuck::Zeroable::zeroed(), 0);
+            (vec![0; groups * GROUP], [bytemuck::Zeroable::zeroed(); GROUP], 0);
         for (panel, (lines, worst)) in
             self.lines.chunks_exact(1 + self.depth).zip(&self.panel_moves).enumerate()
         {
-            if panel.is_multiple_of(64) {
+            if panel % 256 == 255 {
                 context.check()?;
             }
-            vectorized!(_ => for ((bar, square), reach) in bars.iter_mut().zip(&squares).zip(&reaches) {
+            for ((bar, square), reach) in bars.iter_mut().zip(&squares).zip(&reaches) {
                 let least = 0.5 * (square - (reach + worst) * (reach + worst)) - 1.0;
                 *bar = (least.clamp(-2e9, 2e9) + ROUNDER).to_bits() as i32;
-            });
+            }
             let present = u64::MAX >> (PANEL - (self.moves.len() - panel * PANEL).min(PANEL));
             for (group, (codes, bars)) in
                 codes.chunks_exact(self.depth).zip(bars.as_chunks().0).enumerate()
             {
-                // SAFETY: `new` made sure of the instructions.
-                let passed = unsafe { Self::tile(lines, codes, bars, &mut scores) };
+                let passed = Self::tile::<GROUP>(lines, codes, bars, &mut scores);
                 for (at, passed) in passed.into_iter().enumerate().filter(|it| it.1 != 0) {
                     let (query, mut passed) = (group * GROUP + at, passed & present);
                     let scores: &[i32; PANEL] = bytemuck::cast_ref(&scores[at]);

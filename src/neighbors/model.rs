@@ -23,9 +23,9 @@ use crate::storage::Stored;
 pub enum Targets {
     None,
     /// How many classes there are, and each row's.
-    Classes(usize, Vec<u32>),
+    Classes(usize, #[serde(with = "crate::storage::packed")] Vec<u32>),
     /// The same number of values for each row.
-    Values(Vec<f64>),
+    Values(#[serde(with = "crate::storage::packed")] Vec<f64>),
 }
 
 #[derive(Serialize, Deserialize)]

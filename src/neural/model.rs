@@ -29,6 +29,7 @@ pub struct Mlp {
     /// Of the inputs, and of targets that are numbers.
     pub(super) standards: [Standards; 2],
     /// For each layer, a row for each input and then one of biases.
+    #[serde(with = "crate::storage::packed")]
     parameters: Vec<f32>,
     /// In that order, or nothing if none is.
     pruned: Vec<bool>,

@@ -26,6 +26,7 @@ const BLOCK: usize = 32;
 pub struct Imputer {
     n_columns: usize,
     /// By row, with NaN for gaps.
+    #[serde(with = "crate::storage::packed")]
     values: Vec<f64>,
     #[serde(skip)]
     prepared: OnceLock<Prepared>,

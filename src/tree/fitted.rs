@@ -1,6 +1,6 @@
 //! One fitted tree, in terms of the caller's columns and values.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::stored::StoredTree;
 use crate::error::{Result, ensure};
@@ -63,8 +63,8 @@ impl Split {
 }
 
 /// A binary tree in which every split comes before the splits below it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(into = "StoredTree", try_from = "StoredTree")]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "StoredTree")]
 pub struct Tree {
     pub splits: Vec<Split>,
     /// The same number of values for each leaf, one leaf after another. If there are `votes`, only

@@ -1,6 +1,6 @@
 //! A tree as it is saved: one array for each field, so that field names are written once.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::fitted::{Node, Split, Test, Tree};
 
@@ -8,46 +8,61 @@ const MISSING_RIGHT: u8 = 0;
 const MISSING_LEFT: u8 = 1;
 const CATEGORIES: u8 = 2;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct StoredTree {
+    #[serde(with = "crate::storage::packed")]
     features: Vec<u32>,
+    #[serde(with = "crate::storage::packed")]
     kinds: Vec<u8>,
     /// One for each numeric split.
+    #[serde(with = "crate::storage::packed")]
     thresholds: Vec<f64>,
     /// One for each categorical split.
     categories: Vec<Box<[u32]>>,
     /// Two for each split: a split's index, or the bitwise complement of a leaf's.
+    #[serde(with = "crate::storage::packed")]
     children: Vec<i32>,
+    #[serde(with = "crate::storage::packed")]
     gains: Vec<f64>,
+    #[serde(with = "crate::storage::packed")]
     values: Vec<f64>,
+    #[serde(with = "crate::storage::packed")]
     votes: Vec<u32>,
+    #[serde(with = "crate::storage::packed")]
     covers: Vec<f64>,
 }
 
-impl From<Tree> for StoredTree {
-    fn from(tree: Tree) -> Self {
-        let mut stored =
-            Self { values: tree.values, votes: tree.votes, covers: tree.covers, ..Self::default() };
-        for split in tree.splits {
-            stored.features.push(split.feature);
-            stored.gains.push(split.gain);
-            stored.children.extend(split.children.map(|child| match child {
-                Node::Split(index) => index as i32,
-                Node::Leaf(index) => !(index as i32),
-            }));
-            stored.kinds.push(match split.test {
-                Test::AtMost { threshold, missing_left } => {
-                    stored.thresholds.push(threshold);
-                    if missing_left { MISSING_LEFT } else { MISSING_RIGHT }
-                }
-                Test::Among(levels) => {
-                    stored.categories.push(levels);
-                    CATEGORIES
-                }
-            });
+impl Serialize for Tree {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let splits = || self.splits.iter();
+        let id = |child| match child {
+            Node::Split(index) => index as i32,
+            Node::Leaf(index) => !(index as i32),
+        };
+        let (mut thresholds, mut categories) = (Vec::with_capacity(self.splits.len()), Vec::new());
+        let kinds = splits().map(|split| match &split.test {
+            &Test::AtMost { threshold, missing_left } => {
+                thresholds.push(threshold);
+                if missing_left { MISSING_LEFT } else { MISSING_RIGHT }
+            }
+            Test::Among(levels) => {
+                categories.push(levels.clone());
+                CATEGORIES
+            }
+        });
+        StoredTree {
+            features: splits().map(|it| it.feature).collect(),
+            kinds: kinds.collect(),
+            thresholds,
+            categories,
+            children: splits().map(|it| it.children.map(id)).collect::<Vec<_>>().into_flattened(),
+            gains: splits().map(|it| it.gain).collect(),
+            values: self.values.clone(),
+            votes: self.votes.clone(),
+            covers: self.covers.clone(),
         }
-        stored
+        .serialize(out)
     }
 }
 
@@ -66,7 +81,8 @@ impl TryFrom<StoredTree> for Tree {
         let mut thresholds = stored.thresholds.into_iter();
         let mut categories = stored.categories.into_iter();
         let node = |id: i32| if id < 0 { Node::Leaf(!id as u32) } else { Node::Split(id as u32) };
-        let splits = (0..count).map(|index| {
+        let mut splits = Vec::with_capacity(count);
+        for index in 0..count {
             let test = match stored.kinds[index] {
                 CATEGORIES => Test::Among(categories.next().ok_or(UNEVEN)?),
                 kind @ (MISSING_LEFT | MISSING_RIGHT) => Test::AtMost {
@@ -76,9 +92,13 @@ impl TryFrom<StoredTree> for Tree {
                 _ => return Err("a split is of an unknown kind"),
             };
             let children = [0, 1].map(|side| node(stored.children[2 * index + side]));
-            Ok(Split { feature: stored.features[index], test, children, gain: stored.gains[index] })
-        });
-        let splits = splits.collect::<Result<_, _>>()?;
+            splits.push(Split {
+                feature: stored.features[index],
+                test,
+                children,
+                gain: stored.gains[index],
+            });
+        }
         Ok(Self { splits, values: stored.values, votes: stored.votes, covers: stored.covers })
     }
 }

@@ -97,7 +97,7 @@ class Naive(Classifier, Estimator[_core.BayesModel]):
         open_fields = {
             at: it for at, it in schema.special().items() if isinstance(it, Category | Blank)
         }
-        if not open_fields:
+        if not open_fields or schema.recode(source, self):
             return schema
         fields, natives, positions = (
             list(schema.fields),

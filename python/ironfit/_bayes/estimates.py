@@ -94,27 +94,24 @@ def share_logs(hits: Floats, present: Floats, alpha: Floats) -> tuple[Floats, Fl
     ) - whole
 
 
-def level_logs(it: Statistics, smoothing: Smoothing) -> list[Floats]:
-    """By level and class. A level that no row had is zero, and so counts as missing.
+def level_logs(it: Statistics, smoothing: Smoothing) -> Floats:
+    """By level, of one column after another, and class.
 
-    So is a column's only level.
+    A level that no row had is zero, and so counts as missing. So is a column's only level.
     """
-    columns, logs = np.flatnonzero(it.kinds == Kind.LEVEL), []
-    alphas, floors = (
-        np.broadcast_to(each, it.kinds.shape)[columns]
+    columns = it.kinds == Kind.LEVEL
+    sizes = it.reading[3, columns].astype(int)
+    starts, is_seen = np.cumsum(sizes) - sizes, it.counts.any(axis=1)
+    alphas, least = (
+        np.broadcast_to(each, columns.shape)[columns]
         for each in (smoothing.alpha, smoothing.least_levels)
     )
-    for counts, alpha, least in zip(it.level_counts(), alphas, floors, strict=True):
-        is_seen = counts.any(axis=1, keepdims=True)
-        is_seen &= is_seen.sum() > 1
-        logs.append(
-            is_seen
-            * (
-                np.log(counts + alpha)
-                - np.log(counts.sum(axis=0) + alpha * max(is_seen.sum(), least, 1))
-            )
-        )
-    return logs
+    n_seen = np.add.reduceat(is_seen, starts, dtype=int)
+    totals = (
+        np.add.reduceat(it.counts, starts) + (alphas * np.maximum(n_seen, least).clip(1))[:, None]
+    )
+    logs = np.log(it.counts + alphas.repeat(sizes)[:, None]) - np.log(totals).repeat(sizes, axis=0)
+    return _muted(logs.T, is_seen & (n_seen > 1).repeat(sizes)).T
 
 
 def final_kinds(it: Statistics, smoothing: Smoothing) -> Array:
@@ -179,8 +176,9 @@ def build_model(it: Statistics, smoothing: Smoothing, log_priors: Floats) -> _co
                 _alpha(smoothing, columns),
             ),
         )
-    for column, logs in zip(
-        np.flatnonzero(kinds == Kind.LEVEL), level_logs(it, smoothing), strict=True
-    ):
-        table[starts[column] :][: len(logs)], details[column, 0] = logs, len(logs)
+    if (columns := kinds == Kind.LEVEL).any():
+        table[columns.repeat(sizes)], details[columns, 0] = (
+            level_logs(it, smoothing),
+            sizes[columns],
+        )
     return _core.BayesModel(log_priors.tolist(), kinds, details, table.ravel())

@@ -1,5 +1,6 @@
 """The five naive Bayes models, which differ in what they make of a column of numbers."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -282,4 +283,6 @@ class CategoricalNB(Naive):
 
     @property
     def feature_log_prob_(self) -> list[Floats]:
-        return [it.T for it in level_logs(*self._estimate)]
+        statistics, smoothing = self._estimate
+        logs = replace(statistics, counts=level_logs(statistics, smoothing))
+        return [it.T for it in logs.level_counts()]

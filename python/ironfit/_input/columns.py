@@ -27,7 +27,7 @@ class Labels:
 
     def counts(self) -> Array:
         """How many rows hold each value."""
-        return np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.values) + 1)[1:]
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.values) + 1)[1:]
 
 
 @dataclass(slots=True)
@@ -64,11 +64,20 @@ Column = Labels | Numbers | Times
 
 
 def _distinct(values: Array, missing: Array | None) -> tuple[Array, Array]:
-    if missing is None and values.dtype.kind in "biu" and 0 <= values.min() <= values.max() < 2**16:
+    values = np.ascontiguousarray(values)
+    if (
+        missing is None
+        and values.dtype.kind in "biuf"
+        and 0 <= float(values.min()) <= float(values.max()) < 2**16
+    ):
         # Counting is several times faster than sorting or hashing.
         indices = values.astype(np.intp, copy=False)
-        is_present = np.bincount(indices) > 0
-        return np.flatnonzero(is_present).astype(values.dtype), (is_present.cumsum() - 1)[indices]
+        if values.dtype.kind != "f" or (indices == values).all():
+            is_present = np.bincount(indices) > 0
+            distinct = is_present.nonzero()[0].astype(values.dtype)
+            if len(distinct) == len(is_present):
+                return distinct, indices
+            return distinct, (is_present.cumsum() - 1)[indices]
     distinct = np.unique(values if missing is None else values[~missing])
     codes = np.searchsorted(distinct, values)
     return distinct, codes if missing is None else np.where(missing, -1, codes)

@@ -133,16 +133,13 @@ class Schema:
 
     def read(self, X: Any, owner: object) -> Table:
         """`encode`, with a short cut for a bare array, which is a quarter of a one-row call."""
-        is_bare = type(X) is np.ndarray and self.names is None and X.ndim == 2
+        is_bare = type(X) is np.ndarray and self.names is None and self._is_plain and X.ndim == 2
         if is_bare and X.shape[1] == len(self.fields) and X.dtype.kind in "fiub" and len(X):
-            if self._is_plain:
-                return readable(X), None
-            if (recoded := self._recode(X, owner)) is not None:
-                return recoded, None
+            return readable(X), None
         return self.encode(open_source(X), owner)
 
-    def _recode(self, X: Array, owner: object) -> Array | None:
-        """All at once, if every category is a number and every value is a level or missing."""
+    def recode(self, source: Source, owner: object) -> Table | None:
+        """`encode` all at once, for a matrix whose categories are all known numbers or missing."""
         if self._recoder is False:
             levels = [
                 it.numbers() if isinstance(it, Category) else [] if it is PLAIN else None
@@ -150,9 +147,13 @@ class Schema:
             ]
             known = [it for it in levels if it is not None]
             self._recoder = LevelRecoder(known) if len(known) == len(levels) else None
-        if self._recoder is None:
+        if self._recoder is None or source.names != self.names:
             return None
-        return self._recoder.apply((readable(X), None), jobs(getattr(owner, "n_jobs", None)))
+        matrix = source.matrix()
+        if not isinstance(matrix, np.ndarray) or matrix.shape[1] != len(self.fields):
+            return None
+        found = self._recoder.apply((readable(matrix), None), jobs(getattr(owner, "n_jobs", None)))
+        return None if found is None else (found, self.names)
 
     def encode(self, source: Source, owner: object) -> Table:
         """A later table in the core's form. `owner` is the estimator, for messages."""
@@ -163,6 +164,8 @@ class Schema:
             matrix = source.matrix()
             if matrix is not None:
                 return _matrix_data(matrix), self.names
+        elif not (self._is_plain or is_small_frame) and (table := self.recode(source, owner)):
+            return table
         positions = positions or range(len(self.fields))
         if is_few:
             return np.array(

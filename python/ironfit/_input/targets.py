@@ -155,7 +155,8 @@ def read_labels(labels: Any, n_rows: int, argument: str = "y") -> tuple[Array, A
     scalars = {code: classify(found.values[code]) for code in used}
     is_missing = np.ones(len(found.values) + 1, bool)
     is_missing[[code for code, scalar in scalars.items() if scalar is not None]] = False
-    _reject_missing(is_missing[found.codes], argument)
+    if is_missing[used].any() or found.codes.min() < 0:
+        _reject_missing(is_missing[found.codes], argument)
     if any(it and isinstance(it[1], float) and not it[1].is_integer() for it in scalars.values()):
         raise ValueError(
             f"Unknown label type: continuous. {argument} contains fractions or infinity, but a "

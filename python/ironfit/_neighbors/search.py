@@ -101,16 +101,16 @@ class NeighborSearch(Estimator[_core.NeighborsModel]):
             )
         return None if X is None else self._prepare(X)[1]
 
-    def _find(
-        self, X: Any, count: int | None, radius: float = 0
-    ) -> tuple[list[int], Floats, Array]:
-        """Neighbours are numbered as in the training table, of which rows may have been dropped."""
-        fitted = self._fitted
-        counts, distances, rows = fitted.model.find(
-            self._queries(X), None, count, radius, check.jobs(self.n_jobs)
+    def _numbered(self, rows: Array) -> Array:
+        """As in the training table, of which rows may have been dropped."""
+        kept = self._state.extras["rows"]
+        return rows if kept is None else kept[rows].astype(np.int64)
+
+    def _within(self, X: Any, radius: Any) -> tuple[list[int], Floats, Array]:
+        counts, distances, rows = self._fitted.model.find(
+            self._queries(X), None, None, self._radius(radius), check.jobs(self.n_jobs)
         )
-        kept = fitted.extras["rows"]
-        return counts, distances, rows if kept is None else kept[rows].astype(np.int64)
+        return counts, distances, self._numbered(rows)
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -119,10 +119,11 @@ class NeighborSearch(Estimator[_core.NeighborsModel]):
 
         Without X, those of the training rows, none of which is its own neighbour.
         """
-        count = self._count(n_neighbors)
-        _, distances, rows = self._find(X, count)
-        rows = rows.reshape(-1, count)
-        return (distances.reshape(-1, count), rows) if return_distance else rows
+        distances, rows = self._fitted.model.nearest(
+            self._queries(X), self._count(n_neighbors), check.jobs(self.n_jobs)
+        )
+        rows = self._numbered(rows)
+        return (distances, rows) if return_distance else rows
 
     def radius_neighbors(
         self,
@@ -135,7 +136,7 @@ class NeighborSearch(Estimator[_core.NeighborsModel]):
 
         They are always sorted, the nearest first.
         """
-        counts, distances, rows = self._find(X, None, self._radius(radius))
+        counts, distances, rows = self._within(X, radius)
         return (
             (_split(distances, counts), _split(rows, counts))
             if return_distance
@@ -156,9 +157,8 @@ class NeighborSearch(Estimator[_core.NeighborsModel]):
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
         """`kneighbors` as a sparse matrix of ones, or of distances if `mode` is "distance"."""
-        count = self._count(n_neighbors)
-        _, distances, rows = self._find(X, count)
-        return self._graph(np.full(len(rows) // count, count), distances, rows, mode)
+        distances, rows = self.kneighbors(X, n_neighbors)
+        return self._graph(np.full(len(rows), rows.shape[1]), distances.ravel(), rows.ravel(), mode)
 
     def radius_neighbors_graph(
         self,
@@ -168,7 +168,7 @@ class NeighborSearch(Estimator[_core.NeighborsModel]):
         sort_results: bool = False,
     ) -> Any:
         """`radius_neighbors` as a sparse matrix, with `mode` as in `kneighbors_graph`."""
-        return self._graph(*self._find(X, None, self._radius(radius)), mode)
+        return self._graph(*self._within(X, radius), mode)
 
 
 class NearestNeighbors(NeighborSearch):

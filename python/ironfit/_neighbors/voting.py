@@ -110,8 +110,8 @@ class KNeighborsClassifier(Classifier, NeighborVote):
             codes = np.concatenate([shares.argmax(axis=1) for shares in self._called(X)])
         else:
             poll = self._queries(X), self._count(), self._is_by_distance()
-            codes = self._fitted.model.classes(*poll, check.jobs(self.n_jobs)).ravel()
-        labels: Array = self.classes_.take(codes)
+            codes = self._fitted.model.classes(*poll, check.jobs(self.n_jobs))
+        labels: Array = self.classes_[codes]
         return labels
 
 

@@ -40,7 +40,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     encoder = Encoder()
     document = json.dumps(encoder.encode_model(model)).encode()
-    body = zlib.compress(b"".join([document, b"\n", encoder.binary]), level=1)
+    # Compressing floats would take twenty times as long, and save little.
+    body = zlib.compress(b"".join([document, b"\n", encoder.binary]), level=0)
     target = Path(path).resolve()
     temporary = target.with_name(f".ironfit-{secrets.token_hex(8)}.tmp")
     try:

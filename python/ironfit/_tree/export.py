@@ -32,6 +32,8 @@ def _telling_apart(thresholds: set[float], decimals: int) -> int:
     def looks(decimals: int) -> int:
         return len({show_number(threshold, decimals) for threshold in thresholds})
 
+    if looks(decimals) == len(thresholds):
+        return decimals
     # Thresholds that differ by rounding alone need not look different.
     distinct = len({f"{threshold:.13g}" for threshold in thresholds})
     return next((it for it in range(decimals, 18) if looks(it) >= distinct), decimals)
@@ -69,12 +71,14 @@ class Outline:
             thresholds.setdefault(feature, set()).update([] if levels else [threshold])
         self.precisions = {it: _telling_apart(found, decimals) for it, found in thresholds.items()}
         # With the leaves reversed at the end, a negative node indexes its own row.
-        self.values = np.vstack([np.zeros_like(values[1:]), values[::-1]])
-        self.covers = np.concatenate([np.zeros_like(covers[1:]), covers[::-1]])
+        weighted = np.c_[covers, values * covers[:, None]]
+        sums = [weighted[0]] * len(self.splits) + list(weighted[::-1])
         for node in reversed(range(len(self.splits))):
-            children = self.splits[node][-1]
-            self.covers[node] = self.covers[children].sum()
-            self.values[node] = self.covers[children] @ self.values[children] / self.covers[node]
+            left, right = self.splits[node][-1]
+            sums[node] = sums[left] + sums[right]
+        inner = np.reshape(sums[: len(self.splits)], (-1, weighted.shape[1]))
+        self.covers = np.concatenate([inner[:, 0], covers[::-1]])
+        self.values = np.vstack([inner[:, 1:] / inner[:, :1], values[::-1]])
 
     def walk(self, max_depth: int | None) -> Iterator[tuple[int, int, int | None, int, bool]]:
         """Each node with its depth, parent and side, and whether its children follow."""
@@ -89,7 +93,7 @@ class Outline:
                 )
 
     def condition(self, node: int, side: int) -> str:
-        feature, threshold, missing_left, levels, _ = self.splits[node]
+        feature, threshold, missing_left, levels, (left, right) = self.splits[node]
         name, field = self.features[feature], self.fields[feature]
         if isinstance(field, Category):
             shown = [_level(show_scalar(field.levels[level])) for level in levels[:_SHOWN_LEVELS]]
@@ -98,8 +102,9 @@ class Outline:
         if threshold == sys.float_info.max or not isinstance(field, Quantity):
             return f"{name} is {('present', 'missing')[side]}"
         # Missing values follow the heavier side unless training showed otherwise.
-        left, right = self.covers[self.splits[node][-1]]
-        is_notable = missing_left != (left > right) and missing_left == (side == 0)
+        is_notable = missing_left == (side == 0) and missing_left != (
+            self.covers.item(left) > self.covers.item(right)
+        )
         rule = f"{name} {('<=', '> ')[side]} {field.describe(threshold, self.precisions[feature])}"
         return f"{rule} or missing" if is_notable else rule
 
@@ -146,10 +151,11 @@ def export_text(
     ):
         if parent is not None:
             add(depth - 1, tree.condition(parent, side))
+        if is_open:
+            continue
         values = tree.values[node]
         if node >= 0:
-            if not is_open:
-                add(depth, "truncated branch")
+            add(depth, "truncated branch")
         elif tree.classes is None:
             add(depth, f"value: {tree.numbers(values)}")
         else:

@@ -4,8 +4,10 @@
 //! by the size of the work alone, and the parts' answers merge in order, so that any number of
 //! threads gives the same bits.
 
+mod columns;
 mod dense;
 mod matrix;
+mod outer;
 mod shard;
 mod shift;
 mod sparse;
@@ -14,6 +16,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use columns::{is_by_column, multiply_columns};
 pub use matrix::{Matrix, is_sparse};
 pub use shard::{Moments, Shard, in_lanes, lanes};
 

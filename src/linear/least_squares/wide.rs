@@ -4,13 +4,10 @@ use faer::{ColRef, Mat};
 
 use super::{Params, Solution, Solver};
 use crate::data::design::Design;
-use crate::data::shard::ask;
-use crate::data::table::Selection;
 use crate::error::Result;
 use crate::linear::centred::Centred;
 use crate::math::dense;
-use crate::math::product::Product;
-use crate::math::vector::{Aligned, add_scaled, dot, stride};
+use crate::math::vector::{add_scaled, dot};
 use crate::runtime::{Context, reserve_memory};
 
 /// The most values that a sparse table is expanded to unasked.
@@ -24,64 +21,25 @@ fn filler(centred: &Centred) -> Vec<f64> {
     centred.roots.iter().map(|root| root * length).collect()
 }
 
-/// The lower triangle of XXᵀ, and the length of its rows.
-fn dense_products(context: &Context, centred: &Centred) -> Result<(Aligned, usize)> {
-    const DEPTH: usize = 64;
-    let (design, p) = (centred.design, centred.means.len());
-    let (width, matrix) = (stride(design.n_rows), &design.matrix);
-    let parts = 1usize << (p / 1_000).clamp(1, (1 << 24) / (width * width) + 2).min(16).ilog2();
-    let products = ask(context, 0..parts, p * width * width / 100, |part| {
-        let (mut products, mut block) =
-            (Aligned::zeros(width * width), Aligned::zeros(DEPTH * width));
-        let end = (part + 1) * p / parts;
-        for first in (part * p / parts..end).step_by(DEPTH) {
-            context.check()?;
-            let columns = Selection::new((first..end.min(first + DEPTH)).collect());
-            matrix.table.read(&columns, &design.rows(), |slot, column| {
-                centred.centre(first + slot, column, &mut block[slot * width..][..design.n_rows]);
-            });
-            let block = &block[..columns.columns().len() * width];
-            Product {
-                left: block,
-                left_steps: (1, width),
-                right: block,
-                width,
-                is_lower: true,
-                upcoming: &[],
-            }
-            .add_to(&mut products);
-        }
-        Ok(products)
-    })?;
-    Ok((products, width))
-}
-
 /// XXᵀ, plus the filler's square.
 fn kernel(context: &Context, centred: &Centred) -> Result<Mat<f64>> {
     let (design, n) = (centred.design, centred.design.n_rows);
     reserve_memory(40.0 * (n as f64).powi(2), || format!("Factoring {n} rows"))?;
     let (matrix, filler) = (&design.matrix, filler(centred));
     if !matrix.is_sparse() {
-        let (products, width) = dense_products(context, centred)?;
+        let (products, width) =
+            design.row_products(context, |j, column, out| centred.centre(j, column, out))?;
         return Ok(Mat::from_fn(n, n, |i, j| {
             products[i.max(j) * width + i.min(j)] + filler[i] * filler[j]
         }));
     }
-    let (mut products, mut is_cancelled) = (Mat::<f64>::zeros(n, n), false);
-    matrix.table.read(matrix.all_columns(), &design.rows(), |j, column| {
-        column.for_each(|row, first| {
-            is_cancelled = is_cancelled || context.check().is_err();
-            if !is_cancelled {
-                let (out, shift) = (products.col_as_slice_mut(row), matrix.shift[j]);
-                column.for_each(|other, second| out[other] += (first - shift) * (second - shift));
-            }
-        });
-    });
+    let (products, width) =
+        design.weighted_row_products(context, &vec![1.0; design.n_features()])?;
     let (along, square) =
         (centred.multiply(context, &centred.means)?, dot(&centred.means, &centred.means));
     let roots = &centred.roots;
     Ok(Mat::from_fn(n, n, |i, j| {
-        roots[i] * roots[j] * (products[(i, j)] - square)
+        roots[i] * roots[j] * (products[j * width + i] - square)
             - along[i] * roots[j]
             - roots[i] * along[j]
             + filler[i] * filler[j]

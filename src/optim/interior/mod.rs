@@ -5,13 +5,15 @@
 //! loss or a hinge, and an L1 term is one more such row for each coefficient. The residual is split
 //! into `above - below`, each of which must be zero unless aᵢ is at its bound.
 
-use faer::MatRef;
+mod stack;
+
+pub use stack::Side;
+use stack::Stack;
 
 use super::{Limits, Outcome, Stop};
 use crate::data::design::{Design, Moments};
 use crate::error::Result;
 use crate::loss::Penalty;
-use crate::math::dense::DampedInverse;
 use crate::math::simd::vectorized;
 use crate::math::vector::{add_scaled, dot, reciprocal};
 use crate::runtime::Context;
@@ -29,39 +31,6 @@ pub struct Kinks {
 impl Kinks {
     pub fn loss(&self, row: usize, residual: f64) -> f64 {
         (self.low[row] * residual).max(self.high[row] * residual)
-    }
-}
-
-/// The design's rows, then a unit row for each column with an L1 term.
-struct Stack<'a> {
-    context: &'a Context<'a>,
-    design: &'a Design<'a>,
-    units: Vec<usize>,
-    l2: Vec<f64>,
-}
-
-impl Stack<'_> {
-    fn multiply(&self, x: &[f64]) -> Result<Vec<f64>> {
-        let mut out = self.design.multiply(self.context, x)?;
-        out.extend(self.units.iter().map(|&column| x[column]));
-        Ok(out)
-    }
-
-    /// Xᵀ `values` - Λ `x`.
-    fn imbalance(&self, values: &[f64], x: &[f64]) -> Result<Vec<f64>> {
-        let (own, further) = values.split_at(self.design.n_rows);
-        let mut out = self.design.accumulate(self.context, own)?.to_vec();
-        self.units.iter().zip(further).for_each(|(&column, value)| out[column] += value);
-        out.iter_mut().zip(&self.l2).zip(x).for_each(|((out, l2), x)| *out -= l2 * x);
-        Ok(out)
-    }
-
-    fn inverse(&self, weights: &[f64]) -> Result<DampedInverse> {
-        let ((own, further), width) = (weights.split_at(self.design.n_rows), self.l2.len());
-        let mut gram = self.design.gram(self.context, own)?;
-        self.units.iter().zip(further).for_each(|(&j, weight)| gram[j * width + j] += weight);
-        self.l2.iter().enumerate().for_each(|(j, l2)| gram[j * width + j] += l2);
-        DampedInverse::new(self.context, MatRef::from_column_major_slice(&gram, width, width))
     }
 }
 
@@ -114,7 +83,7 @@ pub fn interior_point(
     context: &Context,
     (design, moments): (&Design, &Moments),
     mut kinks: Kinks,
-    penalty: Penalty,
+    (penalty, side): (Penalty, Side),
     limits: Limits,
 ) -> Result<(Vec<f64>, Outcome)> {
     let (width, features) = (design.width(), 1..=design.n_features());
@@ -158,6 +127,11 @@ pub fn interior_point(
         let usual = total.min(usual_weight * design.n_rows as f64) * kinks.scale;
         let is_tight = gap <= limits.tolerance * objective.clamp(1e-5 * usual, usual)
             && infeasible <= limits.tolerance;
+        // Factored by rows, rounding goes into the parts of the residuals instead of the slopes.
+        let drift = |i: usize| kinks.loss(i, residuals[i] - now.above[i] + now.below[i]);
+        if is_tight && side == Side::Rows && (0..n).map(drift).sum::<f64>() > 1e-9 * objective {
+            break Stop::Stalled;
+        }
         if is_tight || (penalty.is_none() && objective <= limits.tolerance * usual) {
             break Stop::Converged;
         }
@@ -169,14 +143,11 @@ pub fn interior_point(
             (&now.up[..n], &now.down[..n], &now.above[..n], &now.below[..n]);
         let (per_up, per_down) = (each!(n, |i| 1.0 / up[i]), each!(n, |i| 1.0 / down[i]));
         let weights = each!(n, |i| 1.0 / (above[i] * per_up[i] + below[i] * per_down[i]));
-        let inverse = stack.inverse(&weights)?;
+        let factored = stack.factor(side, &weights)?;
         // Newton's step, given what `above` and `below` should be at the present rooms.
         let newton = |for_above: &[f64], for_below: &[f64]| -> Result<_> {
             let pulls = each!(n, |i| weights[i] * (residuals[i] - for_above[i] + for_below[i]));
-            let mut step = stack.imbalance(&each!(n, |i| pulls[i] + a[i]), &x)?;
-            inverse.solve(&mut step);
-            let moved = stack.multiply(&step)?;
-            let rise = each!(n, |i| pulls[i] - weights[i] * moved[i]);
+            let (step, moved, rise) = stack.step(&factored, (&a, &x), (&pulls, &weights))?;
             let change = Variables {
                 above: each!(n, |i| for_above[i] + above[i] * (rise[i] * per_up[i] - 1.0)),
                 below: each!(n, |i| for_below[i] - below[i] * (rise[i] * per_down[i] + 1.0)),
