@@ -72,3 +72,24 @@ pub mod packed {
         from.deserialize_any(Reader(PhantomData))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+
+    use super::*;
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(bound = "")]
+    struct Packed<T: bytemuck::Pod + DeserializeOwned>(#[serde(with = "packed")] Vec<T>);
+
+    #[test]
+    fn packed_numbers_are_read_in_either_form_and_only_whole() {
+        let values = vec![1.5f64, -0.0, 1e300];
+        for bytes in [rmp_serde::to_vec(&values), rmp_serde::to_vec(&Packed(values.clone()))] {
+            assert_eq!(rmp_serde::from_slice::<Packed<f64>>(&bytes.unwrap()).unwrap().0, values);
+        }
+        let ragged = rmp_serde::to_vec(&Packed(vec![0u8; 9])).unwrap();
+        assert!(rmp_serde::from_slice::<Packed<f64>>(&ragged).is_err());
+    }
+}

@@ -16,6 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 from subjects import ESTIMATORS, new
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.register_profile("thorough", deadline=None, max_examples=2000, print_blob=True)
 settings.load_profile("seeded")
 
 DATA = Path(os.environ.get("IRONFIT_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -186,7 +187,7 @@ def problem():
         """Correlated or sparse columns, a target from a few of them, and uneven weights."""
         random = np.random.default_rng(seed)
         if density:
-            X = scipy.sparse.random(n_rows, n_columns, density, "csr", rng=random) * 3
+            X = scipy.sparse.random(n_rows, n_columns, density, "csr", random_state=random) * 3
         else:
             X = random.standard_normal((n_rows, n_columns))
             for column in range(1, n_columns):

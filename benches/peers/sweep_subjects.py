@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import sweep_adapters as adapt
 from curve_races import FORMULA, START, opaque_peak, peak
 from datasets import Split
@@ -148,6 +149,16 @@ def exporter(name: str) -> Subject:
 def cross_validated(X: Any, y: Any, *names: str) -> Any:
     folds = find("sklearn.model_selection.cross_validate")
     return [folds(find(f"sklearn.linear_model.{it}")(), X, y) for it in names]
+
+
+def batches(X: Any, y: Any) -> list[tuple[Any, Any]]:
+    step = len(y) // 4
+    return [(X[at : at + step], y[at : at + step]) for at in range(0, len(y), step)]
+
+
+def streamed(X: Any, y: Any) -> Any:
+    model, classes = find("sklearn.naive_bayes.BernoulliNB")(), np.unique(y)
+    return [model.partial_fit(*it, classes) for it in batches(X, y)]
 
 
 def ours(name: str) -> Any:
@@ -317,6 +328,15 @@ SUBJECTS = [
         {
             OURS: lambda X, y: ours("compare")({"ridge": RIDGE(), "lasso": ours("Lasso")()}, X, y),
             SKLEARN: lambda X, y: cross_validated(X, y, "Ridge", "Lasso"),
+        },
+    ),
+    function(
+        "fit_batches",
+        "classes",
+        LIGHT,
+        {
+            OURS: lambda X, y: ours("fit_batches")(ours("BernoulliNB")(), batches(X, y)),
+            SKLEARN: streamed,
         },
     ),
     function(

@@ -13,7 +13,7 @@ from ._input import Schema, Source, Table, read_labels, read_weights
 from ._types import Array, Floats
 
 #: Covers saved files, pickles and the core's bytes inside them.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def check_format(version: object) -> None:
@@ -24,6 +24,10 @@ def check_format(version: object) -> None:
             f"This model was saved in format {version}, but this release of ironfit reads up to "
             f"format {FORMAT_VERSION}. Upgrade ironfit to open it."
         )
+
+
+#: What Python raises on meeting a value of the wrong type or size in saved state.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError)
 
 
 class CoreModel(Protocol):
@@ -141,10 +145,16 @@ class Estimator(BaseEstimator, Generic[Model]):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_format(state.get("format"))
-        self.__dict__.update(state["attributes"])
-        if (fitted := state["fitted"]) is None:
-            return
+        try:
+            check_format(state.get("format"))
+            self.__dict__.update(state["attributes"])
+            if state["fitted"] is not None:
+                self._restore(state["fitted"])
+        except MALFORMED as error:
+            raise ValueError(f"The saved model is damaged: {error}") from error
+
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        """Check a saved fit, and make it this estimator's."""
         model, classes = self._model_class.from_bytes(fitted["model"]), fitted["classes"]
         is_consistent = (
             isinstance(classes, np.ndarray) and classes.shape == (model.n_responses,)
@@ -178,6 +188,9 @@ class TableEstimator(Estimator[Model]):
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = True
         return tags
+
+    def _categorical(self, source: Source) -> Any:
+        return self.categorical_features
 
     def _read_training(self, source: Source) -> tuple[Schema, Table]:
         if earlier := self._earlier():

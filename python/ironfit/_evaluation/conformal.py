@@ -7,6 +7,7 @@ from sklearn.base import RegressorMixin
 
 from .. import _params as check
 from .._input import read_numbers
+from .._messages import warn
 from .._types import Floats
 from .._wrapper import Wrapper
 from .data import Data, require_kind
@@ -52,6 +53,7 @@ class ConformalRegressor(RegressorMixin, Wrapper):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the regressor, and keep its errors on held-out rows."""
         data = Data.read_one("regressor", X, y, sample_weight, groups)
         require_kind(self.estimator, "regressor", "estimator")
         if isinstance(self.cv, str) and self.cv == "prefit":
@@ -83,6 +85,7 @@ class ConformalRegressor(RegressorMixin, Wrapper):
         return self._fitted.extras["members"][0]
 
     def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
         return np.ravel(self.estimator_.predict(X))
 
     def predict_interval(self, X: Any, level: float = 0.95) -> Floats:
@@ -90,5 +93,10 @@ class ConformalRegressor(RegressorMixin, Wrapper):
         extras = self._fitted.extras
         at = np.searchsorted(extras["levels"], check.real("level", level, "(0, 1)") * (1 - 1e-12))
         reach = extras["errors"][at] if at < len(extras["errors"]) else np.inf
+        if np.isinf(reach):
+            warn(
+                f"The intervals are infinite, since too few rows were held out for level={level}. "
+                "Lower it, or fit on more rows."
+            )
         ends: Floats = self.predict(X)[:, None] + [-reach, reach]
         return ends

@@ -36,7 +36,7 @@ _HINTS: dict[str, Callable[[str, Any], object]] = {
     "precompute": lambda name, it: (
         isinstance(it, np.ndarray) or it == "auto" or check.flag(name, it)
     ),
-    "random_state": lambda _, it: it is None or check.seed(it),
+    "random_state": lambda _, it: check.seed(it, is_needed=False),
     "solver_options": lambda name, it: (
         it is None or isinstance(it, dict) or check.choice(name, it, (), "None or a dict")
     ),
@@ -161,6 +161,7 @@ class LinearRegressor(RegressorMixin, LinearEstimator):
         return self._fitted.model.n_responses == 1
 
     def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
         raw = self._raw(X)
         return raw[:, 0] if self._is_flat() else raw
 

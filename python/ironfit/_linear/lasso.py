@@ -10,6 +10,7 @@ from .. import _core
 from .. import _params as check
 from .._base import Fitted, extra
 from .._input import (
+    Samples,
     Schema,
     has_target_axis,
     read_numbers,
@@ -91,6 +92,12 @@ class ElasticNet(SparseRegressor):
     l1_ratio : float, default=0.5
     warm_start : bool, default=False
     {PARAMETERS}
+
+    Examples
+    --------
+    >>> from ironfit import ElasticNet
+    >>> ElasticNet(alpha=1.0).fit([[-1.0], [1.0]], [-2.0, 2.0]).coef_.round(6).tolist()
+    [1.0]
     """
 
     _takes_several_targets = True
@@ -115,31 +122,45 @@ class ElasticNet(SparseRegressor):
     ) -> None:
         self._store(locals())
 
+    def _penalty(self) -> tuple[float, float]:
+        return check.real("alpha", self.alpha, "[0, inf)"), check.real(
+            "l1_ratio", self.l1_ratio, "[0, 1]"
+        )
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        alpha, earlier = check.real("alpha", self.alpha, "[0, inf)"), self._earlier()
-        l1_ratio = check.real("l1_ratio", self.l1_ratio, "[0, 1]")
-        with self._showing(self._run(self.tol, self.max_iter)) as run:
-            schema, samples = self._samples(X, y, sample_weight, run, earlier)
-            terms, n_targets = (
-                read_terms(schema, self.penalty_factor, self.positive),
-                samples.targets.shape[1],
-            )
-            is_warm = earlier and earlier.model.n_responses == n_targets
-            start = self.coef_.ravel().tolist() if is_warm else None
+        """Fit to the rows of X and their targets y."""
+        penalty, earlier, run = self._penalty(), self._earlier(), self._run(self.tol, self.max_iter)
+        read = self._samples(X, y, sample_weight, run, earlier)
+        is_warm = earlier and earlier.model.n_responses == read[1].targets.shape[1]
+        start = self.coef_.ravel().tolist() if is_warm else None
+        self._solve(read, run, penalty, start, has_target_axis(y))
+        return self
+
+    def _solve(
+        self,
+        read: tuple[Schema, Samples | _core.Products],
+        run: Run,
+        penalty: tuple[float, float],
+        start: list[float] | None,
+        had_target_axis: bool,
+    ) -> None:
+        (schema, samples), (alpha, l1_ratio) = read, penalty
+        terms = read_terms(schema, self.penalty_factor, self.positive)
+        with self._showing(run) as run:
             _, rows, gaps, endings = _core.lasso_paths(
                 samples, run, terms, [alpha], l1_ratio, start
             )
+        n_targets = len(gaps)
         self._check_endings(*endings)
         by_target: dict[str, Any] = {
             "n_iter": [count for count, _ in endings],
             "dual_gap": np.array(gaps),
         }
         extras = {name: it if n_targets > 1 else it[0] for name, it in by_target.items()}
-        extras["had_target_axis"] = has_target_axis(y)
+        extras["had_target_axis"] = had_target_axis
         self._state = Fitted(
             schema, _core.LinearModel(rows.reshape(n_targets, -1), "identity"), None, extras
         )
-        return self
 
 
 class Lasso(ElasticNet):
@@ -207,11 +228,40 @@ def enet_path(
 ) -> tuple[Any, ...]:
     """The coefficients of `ElasticNet` along a path of penalties. There is no intercept.
 
-    `alphas` is a list, or how many to space from where all coefficients are zero down to `eps`
-    times that. None stands for `n_alphas`. The parameters from `precompute` on have no effect.
+    Parameters
+    ----------
+    X : table of numbers
+    y : array of shape (rows,)
+    l1_ratio : float, default=0.5
+    eps : float, default=1e-3
+    alphas : list of floats, int or None, default=None
+        The penalties, or how many to space from where all coefficients are zero down to `eps`
+        times that. None stands for `n_alphas`.
+    n_alphas : int, default=100
+    positive, penalty_factor, tol, max_iter, n_jobs, verbose
+        As in `ElasticNet`.
+    sample_weight : array or None, default=None
+    coef_init : array or None, default=None
+        Where the first fit starts.
+    return_n_iter : bool, default=False
+    precompute, Xy, selection, random_state, copy_X
+        Have no effect.
 
-    Returns the penalties from the largest down, the coefficients with a column for each penalty,
-    the duality gaps, and the iterations if `return_n_iter`.
+    Returns
+    -------
+    alphas : array
+        From the largest down.
+    coefs : array of shape (columns, alphas)
+    dual_gaps : array
+    n_iters : list of int
+        Only if `return_n_iter`.
+
+    Examples
+    --------
+    >>> from ironfit import enet_path
+    >>> alphas, coefs, gaps = enet_path([[-1.0], [1.0]], [-2.0, 2.0], alphas=[4, 1])
+    >>> coefs.round(6).tolist()
+    [[0.0, 1.0]]
     """
     l1_ratio = check.real("l1_ratio", l1_ratio, "[0, 1]")
     grid = read_grid(n_alphas if alphas is None else alphas, eps, [l1_ratio])
@@ -230,6 +280,13 @@ def enet_path(
 
 def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
     """The coefficients of `Lasso` along a path of penalties: `enet_path` with `l1_ratio=1`.
+
+    Parameters
+    ----------
+    X : table of numbers
+    y : array of shape (rows,)
+    **options
+        Those of `enet_path`, whose results it returns.
 
     Examples
     --------

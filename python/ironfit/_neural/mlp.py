@@ -14,6 +14,7 @@ from .._input import (
     ClassedRows,
     Samples,
     Schema,
+    Stream,
     Table,
     hold_out,
     read_numeric,
@@ -99,6 +100,7 @@ class Perceptrons(Estimator[_core.MlpModel]):
         classes: Array | None,
         earlier: Earlier,
         is_partial: bool,
+        further: Stream | None = None,
     ) -> Self:
         stops, share = (
             check.flag("early_stopping", self.early_stopping),
@@ -120,6 +122,7 @@ class Perceptrons(Estimator[_core.MlpModel]):
                 design,
                 0 if classes is None else len(classes),
                 earlier.model if earlier else None,
+                further,
             )
         if not is_partial:
             check_endings(title, [ending], "The loss was still falling.")
@@ -155,6 +158,12 @@ class Perceptrons(Estimator[_core.MlpModel]):
     def n_layers_(self) -> int:
         """Those of the inputs and the outputs included."""
         return len(self.coefs_) + 1
+
+    @property
+    def out_activation_(self) -> str:
+        """The last layer's function: "identity", "logistic" or "softmax"."""
+        classes = self._fitted.classes
+        return "identity" if classes is None else "logistic" if len(classes) == 2 else "softmax"
 
     @property
     def n_outputs_(self) -> int:
@@ -222,6 +231,7 @@ class MLPClassifier(Classifier, Perceptrons):
         self._store(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         earlier = self._earlier()
         schema, table, n_rows = self._read(X, earlier)
         rows = ClassedRows(
@@ -277,6 +287,7 @@ class MLPRegressor(RegressorMixin, Perceptrons):
         return self._train(schema, samples, None, earlier, is_partial)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their targets y."""
         return self._fit(X, y, sample_weight, self._earlier(), False)
 
     @_takes_steps
@@ -285,5 +296,6 @@ class MLPRegressor(RegressorMixin, Perceptrons):
         return self._fit(X, y, sample_weight, self._earlier(True), True)
 
     def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
         fitted, table = self._prepare(X)
         return squeeze_outputs(fitted.model.responses(table, check.jobs(self.n_jobs)))

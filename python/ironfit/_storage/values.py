@@ -1,8 +1,9 @@
 """Models as JSON. A value that JSON lacks is an object with one key, which names its kind."""
 
-import datetime as dt
+import enum
 import inspect
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,41 @@ from sklearn import model_selection, preprocessing
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
+from .. import (
+    _bayes,
+    _ensemble,
+    _evaluation,
+    _kernel,
+    _linear,
+    _neighbors,
+    _network,
+    _neural,
+    _nonlinear,
+    _prepare,
+    _sequence,
+    _tree,
+)
 from .._base import Estimator
+from . import labels
 
 #: Stands in for a function that was left out. No estimator accepts it, so a refit cannot
 #: silently train something else.
 DROPPED = "<a function that was not saved>"
 
+_FAMILIES = (
+    _bayes,
+    _ensemble,
+    _evaluation,
+    _kernel,
+    _linear,
+    _neighbors,
+    _network,
+    _neural,
+    _nonlinear,
+    _prepare,
+    _sequence,
+    _tree,
+)
 _FOREIGN = (
     Pipeline,
     preprocessing.MaxAbsScaler,
@@ -39,19 +69,24 @@ _BIT_GENERATORS = {kind.__name__: kind for kind in (np.random.MT19937, np.random
 _ARRAY_KINDS = "biufMmSU"
 
 
+@cache
 def _classes() -> dict[str, Any]:
     """Every class that a file may name."""
-    import ironfit
-
-    public = [getattr(ironfit, name) for name in ironfit.__all__]
+    public = [getattr(family, name) for family in _FAMILIES for name in family.__all__]
     own = [
         it
         for it in public
-        if isinstance(it, type) and issubclass(it, Estimator | ironfit.Bootstrap)
+        if isinstance(it, type) and issubclass(it, Estimator | _evaluation.Bootstrap)
     ]
     return {f"ironfit.{it.__name__}": it for it in own} | {
         f"sklearn.{it.__name__}": it for it in _FOREIGN + _SPLITTERS
     }
+
+
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    parameters = inspect.signature(kind).parameters.values()
+    return {it.name: it.default for it in parameters if it.default is not it.empty}
 
 
 def _refusal(value: object, where: str) -> TypeError:
@@ -103,8 +138,11 @@ class Encoder:
         if isinstance(value, bytes):
             self.binary += value
             return {"bytes": [len(self.binary) - len(value), len(value)]}
-        if type(value) in (dt.date, dt.datetime):
-            return {type(value).__name__: value.isoformat()}
+        if (label := labels.encode(value)) is not None:
+            return {label[0]: self._encode(label[1], where)}
+        # Its class is code, which a file cannot hold, and its value compares equal to it.
+        if isinstance(value, enum.Enum) and isinstance(value, str | int):
+            return self._encode(value.value, where)
         if isinstance(value, np.random.RandomState | np.random.Generator):
             is_legacy = isinstance(value, np.random.RandomState)
             state = (
@@ -156,10 +194,8 @@ class Decoder:
                 0 <= start <= start + length <= len(self._binary)
             ):
                 return self._binary[start : start + length]
-            case "date", str(text):
-                return dt.date.fromisoformat(text)
-            case "datetime", str(text):
-                return dt.datetime.fromisoformat(text)
+            case _, parts if kind in labels.DECODERS:
+                return labels.DECODERS[kind](parts)
             case "random", [bool(is_legacy), dict(state)]:
                 return _generator(is_legacy, state)
             case "array", [str(dtype), list(shape), bytes(data)] if (
@@ -178,8 +214,7 @@ class Decoder:
         kind = self._classes[name]
         model = kind.__new__(kind)
         # Parameters that are newer than the file take their defaults.
-        parameters = inspect.signature(kind).parameters.values()
-        vars(model).update({it.name: it.default for it in parameters if it.default is not it.empty})
+        vars(model).update(_defaults(kind))
         attributes = state["attributes"] if isinstance(model, Estimator) else state
         if any(key == "_state" or callable(getattr(kind, key, None)) for key in attributes):
             raise ValueError(f"it replaces a part of {name}")
