@@ -1,6 +1,7 @@
 """The docs run, and the modules import one way."""
 
 import ast
+import dataclasses
 import doctest
 import graphlib
 import importlib
@@ -79,3 +80,11 @@ def test_python_modules_import_one_way():
             assert {f"{it}.".split(".")[1] for it in used} <= set(allowed), module
     # It raises on a cycle, as there could be within one package.
     graph.prepare()
+
+
+def test_the_sweep_times_everything_public():
+    from sweep_subjects import SUBJECTS
+
+    results = {it for it in ironfit.__all__ if dataclasses.is_dataclass(getattr(ironfit, it))}
+    timed = {it.name.split()[0] for it in SUBJECTS} | {"save", "load"}
+    assert set(ironfit.__all__) - results == timed

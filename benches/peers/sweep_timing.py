@@ -44,6 +44,8 @@ def _median(call: Call, first: float) -> float:
 
 def _build(subject: Subject, contender: str, shape: Shape) -> Any:
     model = subject.contenders[contender]()
+    if getattr(model, "random_state", 0) is None:
+        model.random_state = 0
     # Processes would only slow these peers down, on inputs of this size.
     is_threaded = not type(model).__name__.endswith("CV") and "Stacking" not in subject.name
     if "n_jobs" in vars(model) and (is_threaded or shape.n_jobs == 1):
@@ -53,7 +55,7 @@ def _build(subject: Subject, contender: str, shape: Shape) -> Any:
 
 def _methods(model: Any, fresh: Any, data: Split, shape: Shape) -> Iterator[tuple[str, Call]]:
     X, row = data.X_test, data.X_test[:1]
-    names = ("predict", "predict_proba", "transform", "kneighbors", "predict_interval")
+    names = ("predict", "predict_proba", "transform", "kneighbors")
     methods = {it: getattr(model, it) for it in names if hasattr(model, it)}
     if "predict" in methods:
         methods.pop("kneighbors", None)
@@ -120,7 +122,8 @@ def _work(subject: Subject, contender: str, shape: Shape, data: Split, send: Any
                 send((name, _median(call, _time(call))))
             except Exception as error:
                 send((name, repr(error)))
-    if hasattr(model, "score") and shape.name not in ("tall", "tenth"):
+    # Fewer rows give too rough a score, and more take too long.
+    if hasattr(model, "score") and 500 <= len(data.y_test) <= 2_500:
         with suppress(Exception):
             send(("score", float(model.score(data.X_test, data.y_test))))
 

@@ -6,6 +6,8 @@ use fearless_simd::{f64x8, prelude::*};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
+use crate::data::design::is_by_column;
+use crate::data::points::copy_rows;
 use crate::data::table::{Rows, Selection, Sparse, Table};
 use crate::error::{Error, Result, ensure};
 use crate::loss::Link;
@@ -35,6 +37,22 @@ pub enum Term {
     Nothing,
 }
 
+/// Runs `$body` for a numeric term with its kind a constant, so that its loops hold no choice.
+macro_rules! for_numeric {
+    ($value:expr, $term:ident => $body:expr) => {
+        match $value {
+            $term @ Term::Normal { .. } => $body,
+            $term @ Term::Count => $body,
+            $term @ Term::Flag(_) => $body,
+            $term @ Term::Pair(..) => $body,
+            Term::Level(_) | Term::Nothing => {}
+        }
+    };
+}
+
+/// Beyond this many columns, a block of rows is not in the cache when its next column is read.
+const WIDE: usize = 256;
+
 impl Term {
     fn n_rows(self) -> usize {
         match self {
@@ -46,52 +64,26 @@ impl Term {
         }
     }
 
-    /// Adds to one class's sums for some rows' values. `row` gives that class's value in one of its rows.
+    /// What a value adds to one class, whose entries in the term's rows are given.
     #[inline(always)]
-    fn add(self, values: &[f64], sums: &mut [f64], row: impl Fn(usize) -> f64) {
-        macro_rules! each {
-            (|$value:ident| $term:expr) => {
-                for (sum, &$value) in sums.iter_mut().zip(values) {
-                    *sum += $term;
-                }
-            };
-        }
+    fn addend(self, value: f64, [first, second, third]: [f64; 3]) -> f64 {
+        let unless_missing = |it: f64| if value.is_nan() { 0.0 } else { it };
         match self {
             Self::Normal { origin, scale } => {
-                let (mean, sharpness, peak) = (row(0), row(1), row(2));
-                each!(|it| if it.is_nan() {
-                    0.0
-                } else {
-                    peak - ((mean - (it - origin) * scale) * sharpness).powi(2)
-                })
+                unless_missing(third - ((first - (value - origin) * scale) * second).powi(2))
             }
-            Self::Count => {
-                let log = row(0);
-                each!(|it| if it.is_nan() { 0.0 } else { log * it })
-            }
+            Self::Count => unless_missing(first * value),
             Self::Flag(threshold) => {
-                let (above, missing) = (row(0), row(1));
-                each!(|it| if it > threshold {
-                    above
-                } else if it.is_nan() {
-                    missing
-                } else {
-                    0.0
-                })
+                let otherwise = if value.is_nan() { second } else { 0.0 };
+                if value > threshold { first } else { otherwise }
             }
             Self::Pair(low, high) => {
-                let (first, second) = (row(0), row(1));
                 // Either may come rounded to f32.
                 let near = (1e-7 * low.abs().max(high.abs())).min(0.25 * high - 0.25 * low);
-                each!(|it| if (it - low).abs() <= near {
-                    first
-                } else if (it - high).abs() <= near {
-                    second
-                } else {
-                    0.0
-                })
+                let otherwise = if (value - high).abs() <= near { second } else { 0.0 };
+                if (value - low).abs() <= near { first } else { otherwise }
             }
-            Self::Level(_) | Self::Nothing => {}
+            Self::Level(_) | Self::Nothing => 0.0,
         }
     }
 
@@ -250,9 +242,13 @@ impl Scorer {
                     let place = |&it: &f64| if it >= 0.0 && it < f64::from(count) { start + it as u32 as usize * n_classes } else { usize::MAX };
                     places.extend(values.iter().map(place));
                 } else {
-                    for (class, sums) in out.chunks_exact_mut(values.len()).enumerate() {
-                        term.add(&values, sums, #[inline(always)] |row| self.table[start + row * n_classes + class]);
-                    }
+                    for_numeric!(term, term => for (class, sums) in out.chunks_exact_mut(values.len()).enumerate() {
+                        let at = |row: usize| start + row.min(term.n_rows() - 1) * n_classes + class;
+                        let entries = [self.table[at(0)], self.table[at(1)], self.table[at(2)]];
+                        for (sum, &value) in sums.iter_mut().zip(&values) {
+                            *sum += term.addend(value, entries);
+                        }
+                    })
                 }
             });
         });
@@ -262,11 +258,65 @@ impl Scorer {
         refused.map_or(Ok(()), |(column, value)| Err(refusal(column, value)))
     }
 
+    /// Adds the same as [`Self::add_columns`] for a few whole rows of numbers, with a class in each
+    /// lane. `out` starts at the first of them, among `n_rows`.
+    fn add_rows<const ROWS: usize>(&self, values: &[f64], out: &mut [f64], n_rows: usize) {
+        let (n_classes, width) = (self.n_classes(), self.terms.len());
+        let rows: [&[f64]; ROWS] = std::array::from_fn(|at| &values[at * width..][..width]);
+        vectorized!(simd => for first in (0..n_classes).step_by(LANES) {
+            let mut sums = [f64x8::splat(simd, 0.0); ROWS];
+            for (column, (&term, start)) in self.terms.iter().zip(&self.starts).enumerate() {
+                for_numeric!(term, term => {
+                    let at = |row: usize| start + row.min(term.n_rows() - 1) * n_classes + first;
+                    let (a, b, c) = (&self.table[at(0)..][..LANES], &self.table[at(1)..][..LANES], &self.table[at(2)..][..LANES]);
+                    for (sum, row) in sums.iter_mut().zip(rows) {
+                        let mut addends = [0.0; LANES];
+                        for lane in 0..LANES {
+                            addends[lane] = term.addend(row[column], [a[lane], b[lane], c[lane]]);
+                        }
+                        *sum += f64x8::from_slice(simd, &addends);
+                    }
+                })
+            }
+            for (at, sum) in sums.into_iter().enumerate() {
+                out[first * n_rows + at..].iter_mut().step_by(n_rows).zip(*sum).for_each(|(out, it)| *out = it);
+            }
+        });
+    }
+
+    fn goes_by_row(&self, table: &Table) -> bool {
+        let is_wide =
+            self.terms.len() > WIDE && matches!(table, Table::Dense(_)) && !is_by_column(table);
+        self.n_categorical == 0 && (table.n_rows() < 4 || is_wide)
+    }
+
+    fn add_by_row(&self, table: &Table, rows: Range<usize>, out: &mut [f64]) -> Result<()> {
+        let (width, mut values, mut start) = (self.terms.len(), Vec::new(), rows.start);
+        let least = if self.terms.contains(&Term::Count) { 0.0 } else { f64::MIN };
+        while start < rows.end {
+            let count = if rows.end - start >= 4 { 4 } else { 1 };
+            values.clear();
+            values.resize(count * width, 0.0);
+            copy_rows(table, &Rows::Range(start..start + count), &mut values);
+            if vectorized!(_ => values.iter().fold(false, |any, &it| any | (it < least) | (it > f64::MAX)))
+            {
+                // It finds the column at fault, if there is one.
+                out.fill(0.0);
+                return self.add_columns(table, rows, out);
+            }
+            let add = if count == 1 { Self::add_rows::<1> } else { Self::add_rows::<4> };
+            add(self, &values, &mut out[start - rows.start..], rows.len());
+            start += count;
+        }
+        Ok(())
+    }
+
     /// The joint log-likelihoods of some rows, one class after another.
     fn joint(&self, table: &Table, rows: Range<usize>) -> Result<Vec<f64>> {
         let (n_rows, mut out) = (rows.len(), vec![0.0; self.n_classes() * rows.len()]);
         match (table, self.shared) {
             (Table::Sparse(sparse), Some(term)) => self.add_entries((sparse, term), rows, &mut out),
+            _ if self.goes_by_row(table) => self.add_by_row(table, rows, &mut out),
             _ => self.add_columns(table, rows, &mut out),
         }?;
         // A row that is beyond all classes by the range of a float has nothing to go by but the priors.
@@ -292,7 +342,8 @@ impl Scorer {
             table.n_columns()
         );
         reserve_memory(8.0 * n_rows as f64 * width as f64, || format!("Predicting {n_rows} rows"))?;
-        let (mut all, step) = (zeroed(n_rows * width), 128);
+        let (mut all, step) =
+            (zeroed(n_rows * width), if self.goes_by_row(table) { 16 } else { 128 });
         context.map(
             all.chunks_mut(step * width).enumerate(),
             table.size() * self.n_classes().div_ceil(LANES),

@@ -152,7 +152,8 @@ pub fn tally(
     };
     let categorical: Vec<_> =
         reading.levels.iter().enumerate().filter(|it| *it.1 > 0).map(start_of).collect();
-    let parts = (n_rows / 2_048.max((size + n_classes * n_levels) / 2)).clamp(1, 8);
+    let parts =
+        (table.size() / 40_000.max(20 * (size + n_classes * n_levels))).min(n_rows).clamp(1, 8);
     let found = ask(context, 0..parts, table.size(), |part| {
         let (own, label) = (part * n_rows / parts..(part + 1) * n_rows / parts, |row: usize| {
             (samples.targets[row] as usize, samples.weights.get(row))

@@ -101,10 +101,18 @@ fn copy_all(context: &Context, table: &Table, rows: &Rows) -> Result<Vec<f64>> {
     Ok(values)
 }
 
+/// Whether any value is too large to square and sum. NaN is not.
+pub fn has_huge(values: &[f64]) -> bool {
+    vectorized!(_ => values.iter().fold(false, |any, it| any | (it.abs() > 1e140)))
+}
+
 /// A table by row, with NaN where a value is missing.
 pub fn rows_with_gaps(context: &Context, table: &Table) -> Result<Vec<f64>> {
     let values = copy_all(context, table, &Rows::Range(0..table.n_rows()))?;
-    let Some(place) = values.iter().position(|it| it.abs() > 1e140) else { return Ok(values) };
+    if !has_huge(&values) {
+        return Ok(values);
+    }
+    let place = values.iter().position(|&it| has_huge(&[it])).expect("one is");
     let column = place % table.n_columns();
     Err(if values[place].is_infinite() {
         Error::Infinite { column }

@@ -11,6 +11,7 @@ mod model;
 pub mod objective;
 pub mod perceptron;
 pub mod questions;
+mod row_space;
 mod scatter;
 pub mod stochastic;
 pub mod svm;

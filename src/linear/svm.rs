@@ -1,21 +1,19 @@
 //! The linear SVM. With many columns, few rows matter, and descent on their multipliers is tried first.
 
-use ndarray::Array2;
 use rand::seq::SliceRandom;
 
 use super::centred::Centred;
 use super::classify::{Classifier, first_guess, reserve};
 use super::geometry::Geometry;
 use super::kinked;
-use super::least_squares::spectrum;
 use super::objective::{Risk, RowLoss};
+use super::row_space::in_row_space;
 use crate::data::design::{Design, Moments};
-use crate::data::samples::Samples;
 use crate::data::shard::Gathered;
-use crate::data::table::{Rows, Table, Values};
+use crate::data::table::Rows;
 use crate::error::Result;
 use crate::loss::{Loss, Penalty};
-use crate::math::vector::{add_scaled, dot, reciprocal};
+use crate::math::vector::dot;
 use crate::optim::smooth::{Method, minimise};
 use crate::optim::{Limits, Outcome, Stop};
 use crate::runtime::{Context, random};
@@ -161,42 +159,6 @@ fn fit_one(
     minimise(context, &risk, start, method, limits).map(|it| (it.x, it.outcome))
 }
 
-/// An L2 penalty keeps the coefficients in the span of the rows, so a fit to the rows' coordinates in
-/// that span is the same fit.
-fn in_row_space(
-    context: &Context,
-    design: &Design,
-    fit: impl Fn(&Design) -> Result<Classifier>,
-) -> Result<Classifier> {
-    let (centred, n) = (Centred::new(context, design)?, design.n_rows);
-    let (basis, squares) = spectrum(context, &centred, 0.0)?;
-    let least = 1e-24 * squares.iter().copied().fold(0.0, f64::max);
-    let lengths: Vec<f64> =
-        squares.iter().map(|&it| if it > least { it.sqrt() } else { 0.0 }).collect();
-    let place = |(row, k): (usize, usize)| basis[(row, k)] * lengths[k] / centred.roots[row];
-    let coordinates = Array2::from_shape_fn((n, lengths.len()), place);
-    let table = Table::Dense(Values::F64(coordinates.view()));
-    let samples = Samples {
-        table: &table,
-        rows: Rows::Range(0..n),
-        targets: &design.targets,
-        weights: design.weights.clone(),
-    };
-    let mut fitted = fit(&Design::new(&samples, design.has_intercept()))?;
-    for row in std::mem::take(&mut fitted.rows).chunks_exact(1 + lengths.len()) {
-        let mut duals = vec![0.0; n];
-        for (k, &length) in lengths.iter().enumerate() {
-            add_scaled(&mut duals, row[1 + k] * reciprocal(length), basis.col_as_slice(k));
-        }
-        let coefficients = centred.correlate(context, &duals)?;
-        fitted.rows.push(
-            row[0] - dot(&coefficients, &centred.means) - dot(&coefficients, &design.matrix.shift),
-        );
-        fitted.rows.extend(coefficients);
-    }
-    Ok(fitted)
-}
-
 /// One SVM for two classes, or one for each class against the rest.
 pub fn fit(
     context: &Context,
@@ -210,7 +172,7 @@ pub fn fit(
         && design.n_rows <= FEW_ROWS
         && design.n_features() >= DUAL_COLUMNS.max(2 * design.n_rows)
     {
-        return in_row_space(context, design, |rotated| {
+        return in_row_space(context, &Centred::new(context, design)?, |rotated| {
             fit(context, rotated, (n_classes, is_squared), penalty, limits)
         });
     }

@@ -8,11 +8,12 @@ use super::bytes::Bytes;
 use super::metric::{Metric, Norm};
 use super::query::{Query, Shortlist, Wanted};
 use super::tree::Tree;
-use crate::data::points::Points;
+use crate::data::points::{Point, Points};
 use crate::data::table::Rows;
 use crate::data::tiles::{Probes, product_cost};
 use crate::error::{Error, Result};
 use crate::math::simd::vectorized;
+use crate::math::vector::dot;
 use crate::runtime::Context;
 
 /// How many training rows are tried as queries.
@@ -34,7 +35,7 @@ enum Method {
     Leaves(Tree),
     #[cfg(target_arch = "x86_64")]
     Bytes(Bytes),
-    /// Products of rows about a centre, and those rows unless they are sparse.
+    /// Products of rows about a centre, and those rows; or neither, about the origin.
     Products(Vec<f64>, Option<Points>),
     /// Sparse rows, one pair at a time.
     Pairs,
@@ -132,14 +133,19 @@ impl Method {
         Ok(cost + queries.iter().map(|it| it.measured as f64).sum::<f64>() * (20.0 + size))
     }
 
+    fn tried(self, context: &Context, data: (&Points, Metric), count: usize) -> Result<Index> {
+        Ok(Index { cost: self.trial(context, data, count, TRIALS)?, method: self })
+    }
+
     /// Tries some of the rows as queries. The cost is counted, not timed, so it is repeatable.
-    fn tried(
-        self,
+    fn trial(
+        &self,
         context: &Context,
         (points, metric): (&Points, Metric),
         count: usize,
-    ) -> Result<Index> {
-        let (rows, wanted) = (points.spaced(TRIALS), Wanted::Count(count));
+        n_trials: usize,
+    ) -> Result<f64> {
+        let (rows, wanted) = (points.spaced(n_trials), Wanted::Count(count));
         let block = points.take(&Rows::Listed(&rows));
         let query = |(at, &row)| Query::new((points, metric), block.get(at), Some(row), wanted);
         let cost = self.run(
@@ -148,7 +154,7 @@ impl Method {
             (&block, wanted),
             &mut rows.iter().enumerate().map(query).collect::<Vec<_>>(),
         )?;
-        Ok(Index { method: self, cost: cost / rows.len() as f64 })
+        Ok(cost / rows.len() as f64)
     }
 }
 
@@ -190,9 +196,12 @@ impl Index {
         if has_squares
             && search != Search::Tree
             && best > 1_500.0 + n as f64 * (0.03 + 0.0025 * width as f64)
-            && let Some(bytes) = Bytes::new(context, points)?
-            && let index = Method::Bytes(bytes).tried(context, data, count)?
-            && index.cost < best.min(by_products + 3_000.0 + count as f64 * (200.0 + width as f64))
+            && let Some(bytes) = Bytes::new(context, points)?.map(Method::Bytes)
+            && let bar = best.min(by_products + 3_000.0 + count as f64 * (200.0 + width as f64))
+            // On long rows a failing trial costs more than the index, so one query goes first.
+            && (width <= 256 || bytes.trial(context, data, count, 1)? < 4.0 * bar)
+            && let index = bytes.tried(context, data, count)?
+            && index.cost < bar
         {
             return Ok(index);
         }
@@ -206,8 +215,20 @@ impl Index {
             }
             _ if has_squares => {
                 let centre = points.centre();
-                let centred = Some(points.clone().shifted(&centre));
-                Ok(Self { method: Method::Products(centre, centred), cost: by_products })
+                // About an origin that is near enough, the filter is as sharp without a copy.
+                let spread = |row: u32| {
+                    points
+                        .get(row as usize)
+                        .squared_distance(Point { values: &centre, columns: None })
+                };
+                let nearest = points.spaced(7).into_iter().map(spread).fold(f64::MAX, f64::min);
+                let method = if dot(&centre, &centre) <= 100.0 * nearest {
+                    Method::Products(Vec::new(), None)
+                } else {
+                    let centred = points.clone().shifted(&centre);
+                    Method::Products(centre, Some(centred))
+                };
+                Ok(Self { method, cost: by_products })
             }
             Some(Self { method: Method::Tree(tree), .. }) => {
                 Ok(Self { method: Method::Leaves(tree), cost: by_leaves })

@@ -9,7 +9,7 @@ use fearless_simd::{f64x8, prelude::*};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use crate::data::points::rows_with_gaps;
+use crate::data::points::{has_huge, rows_with_gaps};
 use crate::data::table::Table;
 use crate::error::{Error, Result, ensure};
 use crate::math::simd::vectorized;
@@ -56,11 +56,7 @@ struct Query {
 impl Stored for Imputer {
     fn validate(&self) -> Result<()> {
         let is_whole = !self.values.is_empty() && self.values.len().is_multiple_of(self.n_columns);
-        ensure!(
-            is_whole && !self.values.iter().any(|it| it.abs() > 1e140),
-            Damaged,
-            "its rows are malformed"
-        );
+        ensure!(is_whole && !has_huge(&self.values), Damaged, "its rows are malformed");
         Ok(())
     }
 }

@@ -33,7 +33,6 @@ from sklearn.metrics import log_loss, mean_pinball_loss, mean_squared_error
 from sklearn.model_selection import GridSearchCV
 
 pytestmark = [
-    
     # The sockets of a worker that was killed are closed by the collector.
     pytest.mark.filterwarnings("ignore::ResourceWarning"),
 ]
@@ -147,7 +146,10 @@ def test_boosting_to_a_fixed_depth_grows_the_trees_of_one_machine(client, frame,
     ("model", "loss"),
     [
         (GradientBoostingClassifier(n_estimators=40), log_loss),
-        (GradientBoostingRegressor(n_estimators=40, subsample=0.8, random_state=0), mean_squared_error),
+        (
+            GradientBoostingRegressor(n_estimators=40, subsample=0.8, random_state=0),
+            mean_squared_error,
+        ),
         (GradientBoostingRegressor(n_estimators=40, loss="quantile", alpha=0.5), mean_pinball_loss),
     ],
     ids=["log", "squared", "quantile"],
@@ -158,8 +160,13 @@ def test_boosting_has_the_test_loss_of_one_machine(client, model, loss):
     y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + random.normal(size=len(X))
     y, method = (y > 0, "predict_proba") if loss is log_loss else (y, "predict")
     order = np.argsort(y[:60_000])
-    found = ironfit.dask.fit(clone(model), spread(client, X[order], [0, 9, 35_000, 60_000]), y[order])
-    losses = [loss(y[60_000:], getattr(it, method)(X[60_000:])) for it in (found, model.fit(X[order], y[order]))]
+    found = ironfit.dask.fit(
+        clone(model), spread(client, X[order], [0, 9, 35_000, 60_000]), y[order]
+    )
+    losses = [
+        loss(y[60_000:], getattr(it, method)(X[60_000:]))
+        for it in (found, model.fit(X[order], y[order]))
+    ]
     assert losses[0] <= 1.01 * losses[1]
 
 
@@ -194,7 +201,9 @@ def test_a_shuffled_frame_keeps_each_row_with_its_target(client):
     found = ironfit.dask.fit(ironfit.LinearRegression(), rows[list("abc")], rows["y"])
     assert_allclose(found.coef_, [1, 2, 3])
     with pytest.raises(ValueError, match="same index in different orders"):
-        ironfit.dask.fit(found, spread(client, X, [0, 3000]), spread(client, X["a"][::-1], [0, 3000]))
+        ironfit.dask.fit(
+            found, spread(client, X, [0, 3000]), spread(client, X["a"][::-1], [0, 3000])
+        )
 
 
 def test_rows_stay_on_their_workers(client, numbers):
@@ -203,7 +212,9 @@ def test_rows_stay_on_their_workers(client, numbers):
     wait([X, y])
 
     def moved():
-        return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+        return sum(
+            client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values()
+        )
 
     before = moved()
     for model in LogisticRegression(), GradientBoostingClassifier(n_estimators=2):
@@ -215,7 +226,9 @@ def test_tasks_get_their_workers_threads(client):
     from ironfit._cluster.sites import hosting_rows
 
     with hosting_rows(client, spread(client, np.ones((3000, 1))), np.ones(3000), None) as sites:
-        threads = sites.ask(lambda site: (ironfit._core.Crew(None).threads, os.environ["OMP_NUM_THREADS"]))
+        threads = sites.ask(
+            lambda site: (ironfit._core.Crew(None).threads, os.environ["OMP_NUM_THREADS"])
+        )
     assert threads == [(ironfit._core.Crew(2).threads, "1")] * 2
 
 
@@ -223,13 +236,18 @@ def test_predictions_are_lazy_and_keep_the_form_of_X(client, numbers, frame):
     X, _, labels = frame
     X = X.set_axis(np.arange(3000)[::-1])
     model, lazy = GradientBoostingClassifier(n_estimators=3).fit(X, labels), spread(client, X)
-    predicted, chances = (ironfit.dask.predict(model, lazy, it) for it in ("predict", "predict_proba"))
+    predicted, chances = (
+        ironfit.dask.predict(model, lazy, it) for it in ("predict", "predict_proba")
+    )
     expected = model.predict(X), pd.DataFrame(model.predict_proba(X), X.index, model.classes_)
     model.fit(X, labels[::-1])
     assert_array_equal(predicted.compute(), expected[0])
     pd.testing.assert_frame_equal(chances.compute(), expected[1])
     X, y, labels, _ = numbers
-    for model, method in (ironfit.Ridge().fit(X, y), "predict"), (LogisticRegression().fit(X, labels), "predict_proba"):
+    for model, method in (
+        (ironfit.Ridge().fit(X, y), "predict"),
+        (LogisticRegression().fit(X, labels), "predict_proba"),
+    ):
         found = ironfit.dask.predict(model, spread(client, X).rechunk({1: 2}), method)
         assert found.shape == getattr(model, method)(X).shape
         assert_allclose(found.compute(), getattr(model, method)(X), atol=1e-9)
@@ -242,21 +260,32 @@ def test_evaluation_and_searches_run_on_the_workers(client, numbers):
         return float(get_worker() is not None)
 
     models = {"ridge": ironfit.Ridge(), "lasso": ironfit.Lasso()}
-    local = ironfit.evaluate(ironfit.Ridge(), X, y, random_state=0), ironfit.compare(models, X, y, random_state=0)
+    local = (
+        ironfit.evaluate(ironfit.Ridge(), X, y, random_state=0),
+        ironfit.compare(models, X, y, random_state=0),
+    )
     with joblib.parallel_config("dask"):
         search = GridSearchCV(ironfit.Ridge(), {"alpha": [1, 2]}, scoring=on_worker).fit(X, y)
         done = sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
-        remote = ironfit.evaluate(ironfit.Ridge(), X, y, random_state=0), ironfit.compare(models, X, y, random_state=0)
+        remote = (
+            ironfit.evaluate(ironfit.Ridge(), X, y, random_state=0),
+            ironfit.compare(models, X, y, random_state=0),
+        )
     assert search.best_score_ == 1
     assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > done
     for mine, theirs in zip(local, remote, strict=True):
         timed = [it for it in mine.to_frame() if "time" in it or "seconds" in it]
-        pd.testing.assert_frame_equal(mine.to_frame().drop(columns=timed), theirs.to_frame().drop(columns=timed))
+        pd.testing.assert_frame_equal(
+            mine.to_frame().drop(columns=timed), theirs.to_frame().drop(columns=timed)
+        )
 
 
 def test_bad_input_is_refused_by_name(client, numbers):
     X, y, labels, _ = numbers
-    lazy, infinite = spread(client, X), spread(client, np.where(np.arange(3000)[:, None] == 2999, np.inf, X))
+    lazy, infinite = (
+        spread(client, X),
+        spread(client, np.where(np.arange(3000)[:, None] == 2999, np.inf, X)),
+    )
     for model, arguments, message in [
         (ironfit.SVC(), (lazy, labels), "SVC cannot be distributed"),
         (ironfit.MLPRegressor(), (lazy, y), "MLPRegressor cannot be distributed"),
@@ -306,7 +335,9 @@ def test_ctrl_c_frees_the_workers(client, model):
         disturb_fit(client, model, _thread.interrupt_main)
     assert not hasattr(model, "n_features_in_")
     eventually(lambda: not count_fits(client))
-    eventually(lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.actors)).values()))
+    eventually(
+        lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.actors)).values())
+    )
     gc.collect()
     eventually(lambda: not any(client.has_what().values()))
 
@@ -345,6 +376,8 @@ def test_a_fitted_model_loads_without_dask(client, numbers, run_python, tmp_path
         import sys
         sys.modules["dask"] = sys.modules["distributed"] = None
         import ironfit
-        assert ironfit.load({str(tmp_path / "model")!r}).predict([[0] * 5]) == {model.predict([[0] * 5]).item()!r}
+        assert ironfit.load({str(tmp_path / "model")!r}).predict([[0] * 5]) == {
+            model.predict([[0] * 5]).item()!r
+        }
         """
     )

@@ -117,7 +117,10 @@ def test_logistic_regression_equals_fit_on_rows_sorted_by_class(numbers, params)
     order = np.argsort(numbers[2], kind="stable")[::-1]
     X, _, labels, weights = (it[order] for it in numbers)
     model = LogisticRegression(tol=1e-8, **params)
-    found, whole = fit_batches(clone(model), Batches(X, labels, weights)), model.fit(X, labels, weights)
+    found, whole = (
+        fit_batches(clone(model), Batches(X, labels, weights)),
+        model.fit(X, labels, weights),
+    )
     assert_array_equal(found.classes_, whole.classes_)
     assert_allclose(found.predict_proba(X), whole.predict_proba(X), atol=1e-6)
 
@@ -194,7 +197,9 @@ def test_naive_bayes_meets_classes_and_categories_in_any_batch(frame, kind, clas
     ],
     ids=["squared", "huber", "quantile", "custom"],
 )
-def test_boosting_takes_two_passes_and_grows_the_trees_of_fit(frame, params, lean_values, monkeypatch):
+def test_boosting_takes_two_passes_and_grows_the_trees_of_fit(
+    frame, params, lean_values, monkeypatch
+):
     monkeypatch.setattr(boosting, "LEAN_VALUES", lean_values)
     X, y, _ = frame
     weights = np.r_[np.ones(700), np.arange(2300) % 4]
@@ -236,7 +241,9 @@ EPOCHS = [Perceptron(), MLPClassifier(**NETWORK), MLPRegressor(**NETWORK)]
 def test_rows_that_fit_in_the_sample_give_the_very_model_of_fit(numbers, model):
     X, y = numbers[0], numbers[1 if isinstance(model, MLPRegressor) else 2]
     batches = Batches(X, y)
-    assert_array_equal(fit_batches(clone(model), batches).predict(X), clone(model).fit(X, y).predict(X))
+    assert_array_equal(
+        fit_batches(clone(model), batches).predict(X), clone(model).fit(X, y).predict(X)
+    )
     assert batches.passes == 1
 
 
@@ -256,7 +263,9 @@ def test_epochs_take_a_pass_each_and_survive_sorted_rows(numbers, model, early_s
 def test_the_perceptron_ends_without_mistakes_outside_its_sample_too():
     X = np.random.default_rng(0).normal(size=(3200, 4))
     X = X[np.abs(X.sum(1)) > 0.05][:3000]
-    assert fit_batches(Perceptron(pocket=False), Batches(X, X.sum(1) > 0)).score(X, X.sum(1) > 0) == 1
+    assert (
+        fit_batches(Perceptron(pocket=False), Batches(X, X.sum(1) > 0)).score(X, X.sum(1) > 0) == 1
+    )
 
 
 def test_a_parquet_folder_with_partitions_an_index_and_types_that_drift(frame, tmp_path):
@@ -302,7 +311,9 @@ def test_later_batches_match_by_column_name(numbers):
 
 @pytest.mark.usefixtures("small_sample")
 @pytest.mark.parametrize(
-    "model", [LogisticRegression(), GradientBoostingClassifier(), *EPOCHS[:2]], ids=lambda it: type(it).__name__
+    "model",
+    [LogisticRegression(), GradientBoostingClassifier(), *EPOCHS[:2]],
+    ids=lambda it: type(it).__name__,
 )
 def test_bad_later_batches_fail_clearly_and_leave_the_model_as_it_was(numbers, model):
     X, _, labels, _ = numbers

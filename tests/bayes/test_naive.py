@@ -233,3 +233,16 @@ def test_two_values_are_matched_in_float32_and_flags_must_be_flags():
     assert ironfit.NaiveBayes().fit(X, [0, 1] * 2).predict(X.astype("f4")).tolist() == [0, 1] * 2
     with pytest.raises(ValueError, match="zeros and ones"):
         ironfit.BernoulliNB(binarize=None).fit(X, [0, 1] * 2)
+
+
+@pytest.mark.parametrize("name", ["GaussianNB", "MultinomialNB", "BernoulliNB", "NaiveBayes"])
+def test_wide_rows_score_the_same_bits_by_row_by_column_and_alone(name):
+    random = np.random.default_rng(0)
+    X = np.minimum(random.poisson(1, (70, 300)), np.resize([0, 1, 9], 300)).astype(float)
+    X[random.random(X.shape) < 0.05] = np.nan
+    score = getattr(ironfit, name)().fit(X, np.arange(70) % 11).predict_joint_log_proba
+    assert (score(X) == score(np.asfortranarray(X))).all()
+    assert (score(X)[:1] == score(X[:1])).all()
+    X[69, 5] = np.inf
+    with pytest.raises(ValueError, match="infinity in column 5"):
+        score(X)

@@ -76,8 +76,21 @@ def test_the_hinge_equals_the_kernel_svm(problem, shape, C):
     assert dual * (1 - 1e-12) <= ours <= dual * (1 + (1e-5 if shape[2] else 1e-6))
 
 
-def test_a_quantile_of_many_sparse_columns(problem):
-    X, y, weights = problem(600, 2_200, density=0.005)
+@pytest.mark.parametrize(("shape", "alpha"), [((60, 2_100), 0.05), ((150, 400), 1e-4)])
+@pytest.mark.parametrize("spread", [0, 3])
+def test_a_wide_quantile_is_exact_in_any_units(problem, shape, alpha, spread):
+    X, y, weights = problem(*shape)
+    X = X * np.logspace(-spread, spread, shape[1])
+    ours, theirs = (
+        kind(quantile=0.3, alpha=alpha).fit(X, y, weights)
+        for kind in (QuantileRegressor, linear_model.QuantileRegressor)
+    )
+    assert pinball(ours, X, y, weights) <= pinball(theirs, X, y, weights) * (1 + 1e-8)
+
+
+@pytest.mark.parametrize("n_rows", [600, 2_050])
+def test_a_quantile_of_many_sparse_columns(problem, n_rows):
+    X, y, weights = problem(n_rows, 2_200, density=0.005)
     ours, theirs = (
         kind(quantile=0.3, alpha=1e-3).fit(X, y, weights)
         for kind in (QuantileRegressor, linear_model.QuantileRegressor)

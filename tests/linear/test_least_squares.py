@@ -238,3 +238,13 @@ def test_very_large_integers_keep_their_origin():
     X = 2**60 + np.arange(9)[:, None]
     assert_allclose(terms(LinearRegression().fit(X, np.arange(9))), [-(2.0**60), 1])
     assert_allclose(LinearRegression(fit_intercept=False).fit(X, np.ones(9)).coef_, 2.0**-60)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i4"])
+@pytest.mark.parametrize("shape", [(33, 3), (2_100, 21)])
+def test_rows_and_columns_predict_the_same_bits(problem, shape, dtype):
+    X, y, _ = problem(*shape)
+    model, X = LinearRegression().fit(X, y), np.ascontiguousarray(10 * X, dtype)
+    assert (model.predict(np.asfortranarray(X)) == model.predict(X)).all()
+    with pytest.raises(ValueError, match=r"Column 2 .*NaN"):
+        model.predict(np.asfortranarray(np.r_[X, [[0, 0, np.nan, *X[0, 3:]]]]))

@@ -164,3 +164,10 @@ def test_rows_with_nothing_in_common_tie_at_a_cosine_distance_of_one(algorithm):
     query = [[1, 3, 0, 0, 0, 0, 0, 0]]
     assert_array_equal(model.kneighbors(query), [[[1] * 5], [range(5)]])
     assert_array_equal(model.radius_neighbors(query)[1][0], range(300))
+
+
+def test_a_lone_query_finds_what_a_batch_does():
+    X = np.random.default_rng(0).standard_normal((9_030, 40))
+    model = NearestNeighbors().fit(X[30:])
+    alone = [model.kneighbors(row[None]) for row in X[:30]]
+    assert (np.concatenate(alone, axis=1) == np.array(model.kneighbors(X[:30]))).all()

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ironfit import GradientBoostingClassifier, GradientBoostingRegressor, load, save
+from ironfit._base import FORMAT_VERSION
 from numpy.testing import assert_array_equal
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
@@ -63,8 +64,8 @@ def test_wrong_content_under_a_valid_checksum_is_refused_or_harmless(path):
 
 
 def test_a_newer_format_and_a_pickle_are_told_apart_from_damage(path):
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
-        load(rewrite(path, bytes, version=2))
+    with pytest.raises(ValueError, match=rf"format {FORMAT_VERSION + 1}.*Upgrade"):
+        load(rewrite(path, bytes, version=FORMAT_VERSION + 1))
     path.write_bytes(pickle.dumps(load(path)))
     with pytest.raises(ValueError, match="not an ironfit model file"):
         load(path)

@@ -26,7 +26,9 @@ class Census:
             return cls(np.zeros(1, int), np.array([n_rows]), np.array([weight], float))
         codes = samples.targets.astype(np.intp)
         rows = np.bincount(codes, None, len(labels))
-        totals = rows if samples.weights is None else np.bincount(codes, samples.weights, len(labels))
+        totals = (
+            rows if samples.weights is None else np.bincount(codes, samples.weights, len(labels))
+        )
         return cls(labels, rows, totals.astype(float))
 
     @property

@@ -32,11 +32,18 @@ _SHARES = (
     "top_k",
 )
 
+#: For each, the power of the residuals that is averaged, and the power of that mean.
+_ERRORS = {
+    "neg_mean_absolute_error": (1, 1),
+    "neg_mean_squared_error": (2, 1),
+    "neg_root_mean_squared_error": (2, 0.5),
+}
+
 
 @dataclass(frozen=True)
 class Metric:
     name: str
-    #: A scorer, or "accuracy" or "r2", or None for the model's own `score`.
+    #: A scorer, or the name of a plain one, or None for the model's own `score`.
     scorer: Callable[..., float] | str | None
 
     @property
@@ -69,7 +76,11 @@ class Metric:
                 return _plain_score(
                     scorer, predicted, y, None if weights is None else np.repeat(weights, lengths)
                 )
-            if isinstance(y, np.ndarray) and y.ndim == 1:
+            if (
+                isinstance(y, np.ndarray)
+                and y.ndim == 1
+                and (scorer not in _ERRORS or y.dtype == float)
+            ):
                 return _plain_score(scorer, np.ravel(responses.get("predict")), y, weights)
             scorer = get_scorer(scorer)
         if scorer is None:
@@ -89,10 +100,14 @@ class Metric:
 
 
 def _plain_score(name: str, predicted: Any, y: Any, weights: Floats | None) -> float:
-    """The two default metrics. scikit-learn's checks of their input take longer than a small
+    """The commonest metrics. scikit-learn's checks of their input take longer than a small
     fit."""
     if name == "accuracy":
         return float(np.average(predicted == y, weights=weights))
+    if name in _ERRORS:
+        inner, outer = _ERRORS[name]
+        mean = float(np.average(np.abs(y - predicted) ** inner, weights=weights))
+        return -math.pow(mean, outer) if math.isfinite(mean) else math.nan
     error = np.average((y - predicted) ** 2, weights=weights)
     spread = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
     return (
@@ -125,7 +140,8 @@ def _own_metric(model: Any) -> Metric:
 def _metric(scoring: Any, name: str | None = None) -> Metric:
     if isinstance(scoring, str):
         return Metric(
-            name or scoring, scoring if scoring in ("accuracy", "r2") else get_scorer(scoring)
+            name or scoring,
+            scoring if scoring in ("accuracy", "r2", *_ERRORS) else get_scorer(scoring),
         )
     if not callable(scoring):
         raise ParameterError.expected(

@@ -89,7 +89,7 @@ class Schema:
         self.names = names
         self.fields = fields
         self.has_text_names = names is not None and all(isinstance(name, str) for name in names)
-        distinct = set(fields)
+        distinct = set(fields[:1] if fields.count(PLAIN) == len(fields) else fields)
         self._is_plain = all(field is PLAIN or isinstance(field, Blank) for field in distinct)
         self._has_times = any(field.has_times for field in distinct)
         #: False until it is first needed.
@@ -334,7 +334,7 @@ class Schema:
 
     def levels(self) -> list[int]:
         """Each column's number of levels, zero if it is not categorical."""
-        return [field.n_levels for field in self.fields]
+        return [0] * len(self.fields) if self._is_plain else [it.n_levels for it in self.fields]
 
     def origins(self) -> Array:
         """What the core's values are counted from, in each column."""

@@ -11,7 +11,9 @@ import numpy as np
 import scipy.sparse
 
 from .._types import Array
-from .columns import EXACT_INTEGERS, Column, from_narwhals, from_numpy, from_pandas
+from .columns import EXACT_INTEGERS, Column, Numbers, from_narwhals, from_numpy, from_pandas
+
+_POLARS_FLOATS = ("Float32", "Float64")
 
 
 class Source(ABC):
@@ -107,6 +109,23 @@ class NarwhalsSource(Source):
         return rows
 
 
+class PolarsSource(NarwhalsSource):
+    """Floats are read directly, which is several times quicker than through narwhals."""
+
+    __slots__ = ()
+
+    def matrix(self) -> Any:
+        # It is a copy, which for short columns costs less than asking for each.
+        if self.shape[0] <= 2_048 and len(kinds := set(map(type, self.data.dtypes))) == 1:
+            return self.data.to_numpy() if kinds.pop().__name__ in _POLARS_FLOATS else None
+        return None
+
+    def read(self, column: Any) -> Column:
+        if type(column.dtype).__name__ in _POLARS_FLOATS:
+            return Numbers(column.to_numpy())
+        return from_narwhals(nw.from_native(column, series_only=True))
+
+
 def is_pandas(value: object, class_name: str) -> bool:
     """Whether a value is of one of pandas' classes, without importing pandas."""
     pandas = sys.modules.get("pandas")
@@ -143,6 +162,8 @@ def _open(X: Any, argument: str) -> Source:
     if type(X) is not np.ndarray:
         if is_pandas(X, "DataFrame"):
             return PandasSource(X, X.columns.tolist())
+        if isinstance(X, getattr(sys.modules.get("polars"), "DataFrame", ())):
+            return PolarsSource(X, X.columns)
         if not scipy.sparse.issparse(X):
             frame = nw.from_native(X, pass_through=True)
             if isinstance(frame, nw.DataFrame):

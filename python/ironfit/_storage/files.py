@@ -19,7 +19,9 @@ _HEADER = struct.Struct("<8sI32s")
 
 
 def _checksum(version: int, body: bytes) -> bytes:
-    return hashlib.sha256(version.to_bytes(4, "little") + body).digest()
+    checksum = hashlib.sha256(version.to_bytes(4, "little"))
+    checksum.update(body)
+    return checksum.digest()
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -53,7 +55,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         with temporary.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, temporary)
-            file.write(_HEADER.pack(_MAGIC, FORMAT_VERSION, _checksum(FORMAT_VERSION, body)) + body)
+            file.write(_HEADER.pack(_MAGIC, FORMAT_VERSION, _checksum(FORMAT_VERSION, body)))
+            file.write(body)
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(target)
@@ -89,7 +92,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ValueError(f"{path} is damaged or incomplete: its checksum does not match.")
     check_format(version)
     try:
-        document, _, binary = zlib.decompress(body).partition(b"\n")
-        return Decoder(binary).decode_model(json.loads(document))
+        whole = zlib.decompress(body, bufsize=len(body))
+        end = whole.index(b"\n")
+        return Decoder(memoryview(whole)[end + 1 :]).decode_model(json.loads(whole[:end]))
     except (*MALFORMED, ValueError, zlib.error) as error:
         raise ValueError(f"{path} is damaged: {error}") from error

@@ -165,7 +165,7 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(self, binary: bytes) -> None:
+    def __init__(self, binary: memoryview) -> None:
         self._binary = binary
         self._classes = _classes()
 
@@ -193,7 +193,7 @@ class Decoder:
             case "bytes", [int(start), int(length)] if (
                 0 <= start <= start + length <= len(self._binary)
             ):
-                return self._binary[start : start + length]
+                return bytes(self._binary[start : start + length])
             case _, parts if kind in labels.DECODERS:
                 return labels.DECODERS[kind](parts)
             case "random", [bool(is_legacy), dict(state)]:

@@ -14,7 +14,7 @@ mod wide;
 use factor::Factor;
 pub use leave_one_out::{LeftOut, Wanted, leave_one_out};
 pub use memory::Memory;
-pub(super) use wide::spectrum;
+pub(super) use wide::{kernel, spectrum};
 
 use super::lasso::{self, Problem};
 use super::scatter::{Scatter, intercept};

@@ -22,7 +22,7 @@ fn filler(centred: &Centred) -> Vec<f64> {
 }
 
 /// XXᵀ, plus the filler's square.
-fn kernel(context: &Context, centred: &Centred) -> Result<Mat<f64>> {
+pub fn kernel(context: &Context, centred: &Centred) -> Result<Mat<f64>> {
     let (design, n) = (centred.design, centred.design.n_rows);
     reserve_memory(40.0 * (n as f64).powi(2), || format!("Factoring {n} rows"))?;
     let (matrix, filler) = (&design.matrix, filler(centred));
