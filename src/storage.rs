@@ -20,3 +20,76 @@ pub fn from_bytes<T: Stored>(bytes: &[u8]) -> Result<T> {
     model.validate()?;
     Ok(model)
 }
+
+/// For `#[serde(with)]`: numbers as one run of little-endian bytes, which is many times quicker
+/// than one at a time. It also reads the plain arrays of format 1.
+pub mod packed {
+    use std::marker::PhantomData;
+
+    use bytemuck::Pod;
+    use serde::de::value::SeqAccessDeserializer;
+    use serde::de::{Error, SeqAccess, Visitor};
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    fn swapped<T: Pod>(mut values: Vec<T>) -> Vec<T> {
+        values.iter_mut().for_each(|it| bytemuck::bytes_of_mut(it).reverse());
+        values
+    }
+
+    pub fn serialize<T: Pod, S: Serializer>(values: &[T], out: S) -> Result<S::Ok, S::Error> {
+        if cfg!(target_endian = "big") {
+            return out.serialize_bytes(bytemuck::cast_slice(&swapped(values.to_vec())));
+        }
+        out.serialize_bytes(bytemuck::cast_slice(values))
+    }
+
+    struct Reader<T>(PhantomData<T>);
+
+    impl<'de, T: Pod + Deserialize<'de>> Visitor<'de> for Reader<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+            formatter.write_str("an array of numbers")
+        }
+
+        fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<Vec<T>, E> {
+            if !bytes.len().is_multiple_of(size_of::<T>()) {
+                return Err(E::invalid_length(bytes.len(), &self));
+            }
+            let values =
+                bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect();
+            Ok(if cfg!(target_endian = "big") { swapped(values) } else { values })
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(items))
+        }
+    }
+
+    pub fn deserialize<'de, T: Pod + Deserialize<'de>, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Vec<T>, D::Error> {
+        from.deserialize_any(Reader(PhantomData))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+
+    use super::*;
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(bound = "")]
+    struct Packed<T: bytemuck::Pod + DeserializeOwned>(#[serde(with = "packed")] Vec<T>);
+
+    #[test]
+    fn packed_numbers_are_read_in_either_form_and_only_whole() {
+        let values = vec![1.5f64, -0.0, 1e300];
+        for bytes in [rmp_serde::to_vec(&values), rmp_serde::to_vec(&Packed(values.clone()))] {
+            assert_eq!(rmp_serde::from_slice::<Packed<f64>>(&bytes.unwrap()).unwrap().0, values);
+        }
+        let ragged = rmp_serde::to_vec(&Packed(vec![0u8; 9])).unwrap();
+        assert!(rmp_serde::from_slice::<Packed<f64>>(&ragged).is_err());
+    }
+}

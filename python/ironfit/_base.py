@@ -13,7 +13,7 @@ from ._input import Schema, Source, Table, read_labels, read_weights
 from ._types import Array, Floats
 
 #: Covers saved files, pickles and the core's bytes inside them.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def check_format(version: object) -> None:

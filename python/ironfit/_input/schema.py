@@ -89,7 +89,7 @@ class Schema:
         self.names = names
         self.fields = fields
         self.has_text_names = names is not None and all(isinstance(name, str) for name in names)
-        distinct = set(fields)
+        distinct = set(fields[:1] if fields.count(PLAIN) == len(fields) else fields)
         self._is_plain = all(field is PLAIN or isinstance(field, Blank) for field in distinct)
         self._has_times = any(field.has_times for field in distinct)
         #: False until it is first needed.
@@ -140,7 +140,7 @@ class Schema:
     def extended(self, source: Source, categorical_features: Any, owner: object) -> "Schema":
         """With the levels, and the types of blank columns, that these rows are the first to
         show."""
-        if not (open_fields := self.open_fields()):
+        if not (open_fields := self.open_fields()) or self._recode(source, owner):
             return self
         from_dtype = _is_from_dtype(categorical_features)
         listed = set() if from_dtype else self._categorical(categorical_features)
@@ -192,16 +192,13 @@ class Schema:
 
     def read(self, X: Any, owner: object) -> Table:
         """`encode`, with a short cut for a bare array, which is a quarter of a one-row call."""
-        is_bare = type(X) is np.ndarray and self.names is None and X.ndim == 2
+        is_bare = type(X) is np.ndarray and self.names is None and self._is_plain and X.ndim == 2
         if is_bare and X.shape[1] == len(self.fields) and X.dtype.kind in "fiub" and len(X):
-            if self._is_plain:
-                return readable(X), None
-            if (recoded := self._recode(X, owner)) is not None:
-                return recoded, None
+            return readable(X), None
         return self.encode(open_source(X), owner)
 
-    def _recode(self, X: Array, owner: object) -> Array | None:
-        """All at once, if every category is a number and every value is a level or missing."""
+    def _recode(self, source: Source, owner: object) -> Table | None:
+        """`encode` all at once, for a matrix whose categories are all known numbers or missing."""
         if self._recoder is False:
             levels = [
                 it.numbers() if isinstance(it, Category) else [] if it is PLAIN else None
@@ -209,9 +206,13 @@ class Schema:
             ]
             known = [it for it in levels if it is not None]
             self._recoder = LevelRecoder(known) if len(known) == len(levels) else None
-        if self._recoder is None:
+        if self._recoder is None or source.names != self.names:
             return None
-        return self._recoder.apply((readable(X), None), jobs(getattr(owner, "n_jobs", None)))
+        matrix = source.matrix()
+        if not isinstance(matrix, np.ndarray) or matrix.shape[1] != len(self.fields):
+            return None
+        found = self._recoder.apply((readable(matrix), None), jobs(getattr(owner, "n_jobs", None)))
+        return None if found is None else (found, self.names)
 
     def encode(self, source: Source, owner: object) -> Table:
         """A later table in the core's form. `owner` is the estimator, for messages."""
@@ -222,6 +223,8 @@ class Schema:
             matrix = source.matrix()
             if matrix is not None:
                 return matrix_data(matrix), self.names
+        elif not (self._is_plain or is_small_frame) and (table := self._recode(source, owner)):
+            return table
         positions = positions or range(len(self.fields))
         if is_few:
             return np.array(
@@ -331,7 +334,7 @@ class Schema:
 
     def levels(self) -> list[int]:
         """Each column's number of levels, zero if it is not categorical."""
-        return [field.n_levels for field in self.fields]
+        return [0] * len(self.fields) if self._is_plain else [it.n_levels for it in self.fields]
 
     def origins(self) -> Array:
         """What the core's values are counted from, in each column."""

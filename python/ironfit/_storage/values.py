@@ -3,6 +3,7 @@
 import enum
 import inspect
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,7 @@ _BIT_GENERATORS = {kind.__name__: kind for kind in (np.random.MT19937, np.random
 _ARRAY_KINDS = "biufMmSU"
 
 
+@cache
 def _classes() -> dict[str, Any]:
     """Every class that a file may name."""
     public = [getattr(family, name) for family in _FAMILIES for name in family.__all__]
@@ -79,6 +81,12 @@ def _classes() -> dict[str, Any]:
     return {f"ironfit.{it.__name__}": it for it in own} | {
         f"sklearn.{it.__name__}": it for it in _FOREIGN + _SPLITTERS
     }
+
+
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    parameters = inspect.signature(kind).parameters.values()
+    return {it.name: it.default for it in parameters if it.default is not it.empty}
 
 
 def _refusal(value: object, where: str) -> TypeError:
@@ -157,7 +165,7 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(self, binary: bytes) -> None:
+    def __init__(self, binary: memoryview) -> None:
         self._binary = binary
         self._classes = _classes()
 
@@ -185,7 +193,7 @@ class Decoder:
             case "bytes", [int(start), int(length)] if (
                 0 <= start <= start + length <= len(self._binary)
             ):
-                return self._binary[start : start + length]
+                return bytes(self._binary[start : start + length])
             case _, parts if kind in labels.DECODERS:
                 return labels.DECODERS[kind](parts)
             case "random", [bool(is_legacy), dict(state)]:
@@ -206,8 +214,7 @@ class Decoder:
         kind = self._classes[name]
         model = kind.__new__(kind)
         # Parameters that are newer than the file take their defaults.
-        parameters = inspect.signature(kind).parameters.values()
-        vars(model).update({it.name: it.default for it in parameters if it.default is not it.empty})
+        vars(model).update(_defaults(kind))
         attributes = state["attributes"] if isinstance(model, Estimator) else state
         if any(key == "_state" or callable(getattr(kind, key, None)) for key in attributes):
             raise ValueError(f"it replaces a part of {name}")
