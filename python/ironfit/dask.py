@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _params as check
 from ._batches.fit import MERGING, MERGING_NAMES, Model, find_route
+from ._batches.reader import without_pipelines
 from ._cluster.forest import fit_forest
 from ._cluster.prediction import predict_lazily
 from ._cluster.sites import hosting_rows
@@ -30,8 +31,8 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
         `LinearRegression`, `Ridge`, `Lasso`, `ElasticNet`, `LogisticRegression`, a naive Bayes
         model, a gradient booster or a random forest.
     X : Dask array or data frame
-    y : Dask collection, array or str
-        Matched to X by position, however it is partitioned. Text names a column of X.
+    y : Dask collection, array, str or list of str
+        Matched to X by position, however it is partitioned. Text names columns of X.
     sample_weight : Dask collection, array, str or None, default=None
         Likewise.
 
@@ -60,7 +61,7 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
         client = distributed.get_client()
     except ValueError as error:
         raise ValueError("ironfit.dask.fit needs a cluster. Start a distributed.Client.") from error
-    with hosting_rows(client, X, y, sample_weight) as cluster:
+    with hosting_rows(client, X, y, sample_weight) as cluster, without_pipelines():
         route(model, cluster)
     return model
 
@@ -71,7 +72,7 @@ def predict(model: Any, X: Any, method: str = "predict") -> Any:
     Parameters
     ----------
     model : estimator
-        Any fitted estimator or pipeline.
+        A fitted estimator or pipeline, from any library.
     X : Dask array or data frame
     method : str, default="predict"
         Or "predict_proba", "predict_log_proba" or "decision_function".

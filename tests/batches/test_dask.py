@@ -172,7 +172,7 @@ def test_sums_climb_a_tree_of_any_depth(monkeypatch):
     monkeypatch.setattr(sites, "FAN_IN", 2)
     settings = {"n_workers": 7, "processes": False, "protocol": "inproc", "silence_logs": 50}
     with Client(**NO_DASHBOARD, **settings) as client:
-        placement = {it: [((np.ones((1, 1)), [1]), None, None)] for it in client.nthreads()}
+        placement = {it: [(np.ones((1, 1)), [np.ones(1)], None)] for it in client.nthreads()}
         with sites.hosting(client, placement) as hosts:
             hosts.link([0, 1, 3, 4, 5, 6])
             found = hosts.ask(
@@ -217,10 +217,11 @@ def test_a_shuffled_frame_keeps_each_row_with_its_target(client):
     rows = dd.from_pandas(X.assign(y=X @ [1, 2, 3]), 5).shuffle("a").reset_index(drop=True)
     found = ironfit.dask.fit(ironfit.LinearRegression(), rows[list("abc")], rows["y"])
     assert_allclose(found.coef_, [1, 2, 3])
-    with pytest.raises(ValueError, match="same index in different orders"):
-        ironfit.dask.fit(
-            found, spread(client, X, [0, 3000]), spread(client, X["a"][::-1], [0, 3000])
-        )
+    rows = dd.from_pandas(X.assign(y=X @ [1, 2, 3]), 5)
+    for y in rows["y"], rows["y"].compute():
+        with pytest.raises(ValueError, match="same index in different orders"):
+            ironfit.dask.fit(found, rows.sort_values("a")[["a", "b"]], y)
+    assert_allclose(ironfit.dask.fit(found, rows, ["y", "a"]).coef_[0], [2, 3], atol=0.1)
 
 
 def test_rows_stay_on_their_workers(client, numbers):

@@ -6,6 +6,7 @@ from itertools import pairwise
 import ironfit
 import numpy as np
 import pandas as pd
+import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -308,13 +309,54 @@ def test_a_parquet_file_with_chosen_columns_and_two_targets(numbers, tmp_path):
     found = fit_batches(Ridge(), path, ["y", "z"], columns=["b", "a"])
     assert_allclose(found.coef_, Ridge().fit(X[:, [4, 0]], np.c_[y, -y]).coef_, rtol=1e-9)
     for arguments, message in [
-        ({"target": "y"}, "'id'.*TableEncoder"),
+        ({"target": "y"}, "(?s)'id'.*TableEncoder on a sample"),
         ({"target": "Y"}, "target names 'Y'"),
         ({}, "target"),
         ({"target": "y", "columns": ["a", "y"]}, "is the target"),
     ]:
         with pytest.raises(ValueError, match=message):
             fit_batches(Ridge(), path, **arguments)
+
+
+def test_parquet_files_that_store_a_column_in_different_types(frame, tmp_path):
+    X, _, labels = frame
+    X = X.assign(day=X["day"].dt.tz_localize("UTC"))
+    rows = X.assign(label=labels)
+    files = [
+        pd.DataFrame({name: [] for name in rows}),
+        rows[:500].astype({"late": float, "town": "category"}),
+        rows[500:].assign(day=rows["day"].dt.tz_convert("Asia/Tokyo")).iloc[:, ::-1],
+    ]
+    paths = [tmp_path / f"{at}.parquet" for at in range(3)]
+    for path, part in zip(paths, files, strict=True):
+        part.to_parquet(path)
+    found, whole = (
+        fit_batches(ironfit.NaiveBayes(), paths, "label"),
+        ironfit.NaiveBayes().fit(X, labels),
+    )
+    assert_allclose(found.predict_proba(X), whole.predict_proba(X), atol=1e-9)
+    files[2].assign(label=[None, *labels[501:]]).to_parquet(paths[2])
+    with pytest.raises(ValueError, match=r"(?s)y contains NaN.*row 0 of .*2\.parquet"):
+        fit_batches(found, tmp_path, "label")
+    files[2].rename(columns={"size": "Size"}).to_parquet(paths[2])
+    with pytest.raises(ValueError, match=r"1\.parquet lacks the column 'Size'"):
+        fit_batches(found, tmp_path, "label")
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize("keys", [(2023, 2024), (False, True), (0.5, 2.0), ("true", "other")])
+def test_folder_names_keep_their_type(numbers, tmp_path, library, keys):
+    X = pd.DataFrame({"x": numbers[0][:, 0], "key": np.take(keys, numbers[1] > 0)})
+    rows = X.assign(label=numbers[2])
+    if library == "pandas":
+        rows.to_parquet(tmp_path, partition_cols=["key"])
+    else:
+        polars.from_pandas(rows).write_parquet(tmp_path, partition_by="key")
+    found, whole = (
+        fit_batches(ironfit.NaiveBayes(), tmp_path, "label"),
+        ironfit.NaiveBayes().fit(X, numbers[2]),
+    )
+    assert_allclose(found.predict_proba(X), whole.predict_proba(X), atol=1e-9)
 
 
 def test_later_batches_match_by_column_name(numbers):

@@ -19,6 +19,10 @@ class Census:
     weights: Floats
 
     @classmethod
+    def empty(cls) -> Self:
+        return cls(np.empty(0), np.empty(0, int), np.empty(0))
+
+    @classmethod
     def of(cls, samples: Samples, labels: Array | None) -> Self:
         if labels is None:
             n_rows, weights = len(samples.targets), samples.weights
@@ -37,6 +41,8 @@ class Census:
         return classes
 
     def plus(self, other: "Census") -> "Census":
+        if not len(self.labels) or not len(other.labels):
+            return self if len(self.labels) else other
         # NumPy would turn numbers into text.
         are_alike = len({it.labels.dtype.kind in "biuf" for it in (self, other)}) == 1
         both = np.concatenate([self.labels, other.labels], dtype=None if are_alike else object)

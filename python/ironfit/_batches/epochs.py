@@ -37,6 +37,7 @@ def _divide(reader: Reader, site: Sites) -> tuple[Samples, Stream | None]:
 
     def shuffled() -> Iterator[tuple[Samples, bool]]:
         drawn = (it.take(random.random(len(it.targets)) < share) for it in reservoir.others(reader))
+        # Each batch is let go once its drawn rows are copied.
         samples = stack([stack([it]) for it in drawn])
         if len(samples.targets):
             yield samples, False

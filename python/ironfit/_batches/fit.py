@@ -14,6 +14,7 @@ from .bayes import fit_bayes
 from .boosting import fit_boosting
 from .epochs import fit_network, fit_perceptron
 from .logistic import fit_logistic
+from .reader import without_pipelines
 from .sites import OneSite, Site
 from .sources import open_batches
 from .squares import fit_lasso, fit_least_squares
@@ -66,9 +67,9 @@ def fit_batches(
     model : estimator
         `LinearRegression`, `Ridge`, `Lasso`, `ElasticNet`, `LogisticRegression`, `Perceptron`, an
         MLP, a naive Bayes model or a gradient booster.
-    batches : path or callable
-        A Parquet file or folder, which needs pyarrow. Or a function that returns a fresh iterator
-        of ``(X, y)`` or ``(X, y, sample_weight)``, with the same rows each time.
+    batches : path, list of paths or callable
+        A Parquet file or folder, or several files, which need pyarrow. Or a function that returns a
+        fresh iterator of ``(X, y)`` or ``(X, y, sample_weight)``, with the same rows each time.
     target : str or list of str, default=None
         For Parquet, the column or columns to predict.
     columns : list of str, default=None
@@ -90,5 +91,6 @@ def fit_batches(
     """
     refusal = f"cannot learn from batches. These can: {MERGING_NAMES}, Perceptron and the MLPs."
     route = find_route(model, MERGING | _SEQUENTIAL, refusal)
-    route(model, OneSite(Site(open_batches(batches, target, columns, sample_weight))))
+    with without_pipelines():
+        route(model, OneSite(Site(open_batches(batches, target, columns, sample_weight))))
     return model

@@ -1,6 +1,7 @@
 """Turns batches into samples. The first pass also learns the columns and the classes."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -32,14 +33,37 @@ _CHANGED = (
 )
 
 
+@contextmanager
+def _reading(batch: Batch) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        error.add_note(f"This was in {batch.place}.")
+        raise
+
+
+@contextmanager
+def without_pipelines() -> Iterator[None]:
+    """Errors that advise a pipeline get the remedy that works on batches."""
+    try:
+        yield
+    except ValueError as error:
+        if "make_pipeline(" in str(error):
+            error.add_note(
+                "A pipeline cannot be fitted in parts. Fit the TableEncoder on a sample, and "
+                "transform each batch or partition with it."
+            )
+        raise
+
+
 class Reader:
-    schema: Schema
-    census: Census
+    """Its `schema` and `census` grow during the first pass, and are settled by `survey`."""
 
     def __init__(self, model: Any) -> None:
         #: Without its fit, which need not travel.
         self.model = clone(model)
         self.classifies = is_classifier(model)
+        self.schema, self.census = Schema(None, []), Census.empty()
         self.n_targets, self.had_target_axis = 0, False
         #: What `class_weight="balanced"` comes to, once every class is counted.
         self.balance: Floats | None = None
@@ -55,7 +79,7 @@ class Reader:
     @property
     def n_rows(self) -> int:
         """Those of positive weight."""
-        return int(self.census.rows.sum()) if hasattr(self, "census") else 0
+        return int(self.census.rows.sum())
 
     def _class_weight(self) -> Any:
         return self.model.class_weight
@@ -65,7 +89,7 @@ class Reader:
         return source
 
     def _widen(self, X: Any, source: Source) -> None:
-        known = getattr(self, "schema", None)
+        known = self.schema if self.schema.fields else None
         if hasattr(self.model, "_categorical"):
             listed = self.model._categorical(source)
             self.schema = (
@@ -99,15 +123,13 @@ class Reader:
     def first_pass(self, site: Site) -> Iterator[Samples]:
         """Each batch, in terms of the schema and the classes as they stand when it is yielded."""
         for batch in site.batches():
-            source = self._open(batch.X)
-            self._widen(batch.X, source)
-            samples, labels = self._read(source, batch)
-            found = Census.of(samples, labels)
-            if hasattr(self, "census"):
-                self.census = self.census.plus(found)
-            else:
-                self.census = found
-                self.had_target_axis = not self.classifies and has_target_axis(batch.y)
+            with _reading(batch):
+                source = self._open(batch.X)
+                self._widen(batch.X, source)
+                samples, labels = self._read(source, batch)
+                if not self.n_rows:
+                    self.had_target_axis = not self.classifies and has_target_axis(batch.y)
+                self.census = self.census.plus(Census.of(samples, labels))
             if len(samples.targets):
                 yield self.numbered(samples, labels)
         site.kept["n_rows"] = self.n_rows
@@ -142,7 +164,7 @@ class Reader:
             self._widen(batch.X, self._open(batch.X))
             if not is_thorough:
                 break
-        return getattr(self, "schema", None)
+        return self.schema if self.schema.fields else None
 
     def _agree_on_schema(self, sites: Sites) -> None:
         if first := next(filter(None, sites.ask(partial(self._find_schema, False))), None):
@@ -170,8 +192,12 @@ class Reader:
         found = {rank: (it.census, own) for rank, (it, own) in enumerate(answers) if it.n_rows}
         if not found:
             raise ValueError("There is no row of positive weight to learn from.")
-        censuses = [it.census for it, _ in answers if hasattr(it, "census")]
-        vars(self).update(vars(answers[min(found)][0]), census=reduce(Census.plus, censuses))
+        first = answers[min(found)][0]
+        self.schema, self.census = (
+            first.schema,
+            reduce(Census.plus, (it.census for it, _ in answers)),
+        )
+        self.n_targets, self.had_target_axis = first.n_targets, first.had_target_axis
         self.schema.warn_of_identifiers(self.n_rows)
         if self.classifies:
             census, given = self.census, self._class_weight()

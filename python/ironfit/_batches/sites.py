@@ -14,6 +14,8 @@ class Batch(NamedTuple):
     X: Any
     y: Any
     weights: Any = None
+    #: Where it is, for errors.
+    place: str = "a partition"
 
 
 class Site:

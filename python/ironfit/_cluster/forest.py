@@ -11,10 +11,10 @@ from .. import _params as check
 from .._base import Fitted
 from .._batches.reader import Reader
 from .._batches.sample import stack
-from .._batches.sites import Batch, Site
+from .._batches.sites import Site
 from .._ensemble.forest import RandomForest
 from .._input import count_rows, indexable, take_rows
-from .partitions import assemble
+from .partitions import Partition, assemble
 from .sites import Cluster, hosting
 
 #: A worker's sample has at least this many values, if the table does.
@@ -31,12 +31,13 @@ def _count(reader: Reader, site: Site) -> None:
         pass
 
 
-def _deal(seed: list[int], start: float, share: float, *partition: Any) -> Batch:
+def _deal(seed: list[int], start: float, share: float, partition: Partition) -> Partition:
     """Each row draws a point on a circle, and each worker takes an arc, so all rows are used."""
     batch = assemble(*partition)
     points = np.random.default_rng(seed).random(count_rows(batch.X))
     rows = np.flatnonzero((points - start) % 1 < share)
-    return Batch(*(take_rows(indexable(it), rows) for it in batch))
+    X, y, weights = (take_rows(indexable(it), rows) for it in batch[:3])
+    return X, [y], None if weights is None else [weights]
 
 
 def _grow(reader: Reader, counts: list[int], seed: int, site: Site) -> bytes:
@@ -62,11 +63,7 @@ def fit_forest(model: RandomForest, cluster: Cluster) -> None:
     share = max(1 / len(workers), LEAST_VALUES / (reader.n_rows * len(reader.schema.fields)))
     placement = {
         worker: [
-            (
-                client.submit(_deal, [seed, at], rank / len(workers), share, *it, pure=False),
-                None,
-                None,
-            )
+            client.submit(_deal, [seed, at], rank / len(workers), share, it, pure=False)
             for at, it in enumerate(cluster.partitions)
         ]
         for rank, worker in enumerate(workers)

@@ -10,18 +10,19 @@ from distributed import Client, Future
 
 from .._batches.sites import Batch
 from .._input import count_rows, indexable
-from .._input.sources import as_array, is_pandas
+from .._input.sources import as_array
+from .._types import Array
 from .waiting import wait_for
 
 #: A partition of X, then the pieces of y and of the weights that go with it, or their columns.
 Partition = tuple[Any, Any, Any]
 
 
-class _Column:
-    """A column of X. Dask could take a bare name for the key of a task."""
+class _Columns:
+    """A column of X, or a list of them. Dask could take a bare name for the key of a task."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, key: str | list[str]) -> None:
+        self.key, self.names = key, [key] if isinstance(key, str) else key
 
 
 def is_array(collection: Any) -> bool:
@@ -47,6 +48,9 @@ def _compute(client: Client, collections: dict[str, Any]) -> dict[str, list[Futu
     futures = {}
     for kind in (False, True):
         names = [name for name, it in collections.items() if is_array(it) == kind]
+        # Dask can hang if it has to find a sorted frame's divisions while it is computing it.
+        for name in names:
+            getattr(collections[name], "divisions", None)
         persisted = dask.persist(*(collections[name] for name in names), scheduler=client)
         for name, collection in zip(names, persisted, strict=True):
             parts = collection.to_delayed(optimize_graph=False)
@@ -80,58 +84,87 @@ def _align(
     return aligned
 
 
+def _describe(part: Any) -> tuple[int, Array | None]:
+    """Its length, and a hash of each label of a pandas index, summed plainly and by position."""
+    if not hasattr(part, "iloc"):
+        return count_rows(part), None
+    import pandas
+
+    hashes = pandas.util.hash_pandas_object(part.index).to_numpy()
+    return len(part), np.array([hashes.sum(), hashes @ np.arange(len(part), dtype=np.uint64)])
+
+
+def _index_hashes(parts: list[tuple[int, Array | None]]) -> tuple[int, int] | None:
+    """One of the whole index that ignores its order, and one that does not."""
+    plain = ordered = start = 0
+    for length, hashes in parts:
+        if hashes is None:
+            return None
+        plain, ordered = plain + int(hashes[0]), ordered + int(hashes[1]) + start * int(hashes[0])
+        start += length
+    return plain % 2**64, ordered % 2**64
+
+
+def _check_order(described: dict[str, list[tuple[int, Array | None]]]) -> None:
+    own = _index_hashes(described["X"])
+    for name, parts in described.items():
+        if own and (other := _index_hashes(parts)) and own[0] == other[0] and own[1] != other[1]:
+            raise ValueError(
+                f"X and {name} have the same index in different orders, so their rows may not "
+                f"match. Keep {name} in the frame, and pass the name of its column."
+            )
+
+
+def _as_columns(X: Any, values: Any, argument: str) -> _Columns | None:
+    known = getattr(X, "columns", ())
+    if isinstance(values, str) and values not in known:
+        raise ValueError(f"{argument} names {values!r}, which is not a column of X.")
+    is_listed = isinstance(values, list) and 0 < len(values) <= len(known)
+    is_named = isinstance(values, str) or (
+        is_listed and all(isinstance(it, str) and it in known for it in values)
+    )
+    return _Columns(values) if is_named else None
+
+
 def find_partitions(client: Client, X: Any, y: Any, sample_weight: Any) -> list[Partition]:
     """Computes them on the workers, and leaves out those without rows."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     given, lazy, futures = {"y": y, "sample_weight": sample_weight}, {"X": by_rows(X, "X")}, {}
+    columns = {name: _as_columns(X, values, name) for name, values in given.items()}
     for name, values in given.items():
-        if isinstance(values, str):
-            if values not in getattr(X, "columns", ()):
-                raise ValueError(f"{name} names {values!r}, which is not a column of X.")
-        elif dask.is_dask_collection(values):
+        if dask.is_dask_collection(values):
             lazy[name] = by_rows(values, name)
-        elif values is not None:
+        elif values is not None and not columns[name]:
             count_rows(values, name)
-            futures[name] = client.scatter([as_array(indexable(values), name)], hash=False)
+            held = values if hasattr(values, "iloc") else as_array(indexable(values), name)
+            futures[name] = client.scatter([held], hash=False)
     futures |= _compute(client, lazy)
-    counting = {name: client.map(count_rows, parts, pure=False) for name, parts in futures.items()}
-    lengths = {name: wait_for(client, counts) for name, counts in counting.items()}
+    describing = {name: client.map(_describe, parts, pure=False) for name, parts in futures.items()}
+    described = {name: wait_for(client, parts) for name, parts in describing.items()}
+    _check_order(described)
+    lengths = {name: [length for length, _ in parts] for name, parts in described.items()}
     aligned = [
         _align(client, futures[name], lengths[name], lengths["X"], name)
         if name in futures
-        else [None if values is None else _Column(values)] * len(lengths["X"])
-        for name, values in given.items()
+        else [columns[name]] * len(lengths["X"])
+        for name in given
     ]
     partitions = zip(futures["X"], *aligned, strict=True)
     return [it for it, length in zip(partitions, lengths["X"], strict=True) if length]
 
 
-def _join(X: Any, pieces: list[Any], argument: str) -> Any:
-    if not hasattr(pieces[0], "iloc"):
+def _join(X: Any, pieces: list[Any] | _Columns | None) -> Any:
+    if not isinstance(pieces, list):
+        return pieces and X[pieces.key]
+    if len(pieces) == 1 or not hasattr(pieces[0], "iloc"):
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
     import pandas
 
-    values = pieces[0] if len(pieces) == 1 else pandas.concat(pieces)
-    if (
-        is_pandas(X, "DataFrame")
-        and not X.index.equals(values.index)
-        and X.index.sort_values().equals(values.index.sort_values())
-    ):
-        raise ValueError(
-            f"X and {argument} have the same index in different orders, so their rows may not "
-            f"match. Keep {argument} in the frame, and pass the name of its column."
-        )
-    return values
+    return pandas.concat(pieces)
 
 
 def assemble(X: Any, y: Any, weights: Any) -> Batch:
-    """A partition's batch, on the worker that holds it. One that has no y is a batch already."""
-    if y is None:
-        return Batch(*X)
-    named = [it.name for it in (y, weights) if isinstance(it, _Column)]
-    y, weights = (
-        X[it.name] if isinstance(it, _Column) else it and _join(X, it, argument)
-        for argument, it in (("y", y), ("sample_weight", weights))
-    )
-    return Batch(X.drop(columns=named) if named else X, y, weights)
+    """A partition's batch, on the worker that holds it."""
+    named = [name for it in (y, weights) if isinstance(it, _Columns) for name in it.names]
+    return Batch(X.drop(columns=named) if named else X, _join(X, y), _join(X, weights))

@@ -49,6 +49,8 @@ def predict_lazily(model: Any, X: Any, method: str) -> Any:
     if (row := next(filter(count_rows, rows), None)) is None:
         raise ValueError("X is empty: none of its partitions has a row.")
     empty = np.asarray(getattr(model, method)(row))[:0]
+    if empty.ndim > 2:
+        raise ValueError(f"{method} must give a value, or a row of values, for each row of X.")
     # The copy is safe from a later fit, and travels once to each worker.
     shared = dask.delayed(copy.deepcopy(model), traverse=False)
     task = partial(_apply, method=method, threads=_threads(X.npartitions), empty=empty)
