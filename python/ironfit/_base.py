@@ -228,10 +228,7 @@ class Labeller(ClassifierMixin):
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""
         fitted, table = self._prepare(X)
-        codes = fitted.model.classes(table, check.jobs(self.n_jobs))
-        labels: Array = (
-            fitted.classes[codes] if codes.ndim == 1 else fitted.classes.take(codes.ravel())
-        )
+        labels: Array = fitted.classes[fitted.model.classes(table, check.jobs(self.n_jobs))]
         return labels
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

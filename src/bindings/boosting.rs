@@ -5,7 +5,7 @@ use numpy::{IntoPyArray, PyArray1, PyArray3, PyReadonlyArray2, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::call::{Matrix, predict, run};
+use super::call::{Classes, Matrix, classify, predict, run};
 use super::stream::{PythonRelay, PythonStream, Sketches};
 use super::table::{SamplesArgument, TableArgument};
 use crate::data::peers::Peers;
@@ -200,8 +200,8 @@ impl BoostedModel {
         py: Python<'py>,
         table: TableArgument,
         n_jobs: Option<i64>,
-    ) -> Matrix<'py, u32> {
-        predict(py, &table, n_jobs, |context, table| self.0.classes(context, table))
+    ) -> Classes<'py> {
+        classify(py, &table, n_jobs, |context, table| self.0.classes(context, table))
     }
 
     fn increments<'py>(

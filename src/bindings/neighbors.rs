@@ -66,6 +66,7 @@ fn ask<T: Send>(
     run(py, n_jobs, None, |context| work(context, &queries)).map_err(|error| table.explain(error))
 }
 
+type Nearest<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray2<i64>>);
 type Found<'py> = (Vec<usize>, Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<i64>>);
 
 #[pyclass(frozen, module = "ironfit._core")]
@@ -126,7 +127,7 @@ impl NeighborsModel {
         table: Option<TableArgument>,
         count: usize,
         n_jobs: Option<i64>,
-    ) -> PyResult<(Bound<'py, PyArray2<f64>>, Bound<'py, PyArray2<i64>>)> {
+    ) -> PyResult<Nearest<'py>> {
         let found = ask(py, (table, None), n_jobs, |context, queries| {
             self.0.find(context, queries, Wanted::Count(count))
         })?;

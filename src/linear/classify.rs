@@ -2,10 +2,12 @@
 
 use rand::RngExt;
 
+use super::centred::Centred;
 use super::curvature::Hessian;
 use super::lasso::Fold;
 use super::objective::{Risk, RowLoss};
 use super::questions::{Question, Remote};
+use super::row_space::in_row_space;
 use super::stochastic::Progress;
 use crate::data::design::{Design, Moments, lanes};
 use crate::error::Result;
@@ -126,6 +128,16 @@ pub fn fit(
 ) -> Result<Classifier> {
     let outputs = loss.outputs();
     reserve(design, outputs)?;
+    let is_wide = design.n_rows <= 2_000 && design.n_features() >= 500.max(4 * design.n_rows);
+    let is_plain = remote.is_none() && start.is_none() && params.method == Method::Adaptive;
+    if is_wide && is_plain && penalty.l1 == 0.0 && penalty.l2 > 0.0 && !design.matrix.is_sparse() {
+        let centred = Centred::new(context, design)?;
+        let fitted = in_row_space(context, &centred, |rotated| {
+            fit(context, (rotated, None), (loss, penalty), params, None)
+        })?;
+        let progress = Progress::after(design, &centred.moments, outputs);
+        return Ok(Classifier { progress, ..fitted });
+    }
     let risk = Risk {
         remote,
         ..Risk::new(design, RowLoss::Plain(loss), penalty.times(1.0 / design.weights.unit))
@@ -159,7 +171,7 @@ pub fn fit(
         };
         if separates(context, &risk, &found.x, 1.0)? {
             fitted.separating = leading(&found.x);
-        } else if risk.curvature_cost(Detail::Full) <= 200.0 {
+        } else if risk.curvature_time(Detail::Full) <= 200.0 * (risk.evaluation_time() + 3e5) {
             // At a true minimum Newton's step is tiny. Towards infinity it adds one to a margin.
             let hessian = risk.curvature(context, &found.x, Detail::Full)?;
             let (value, mut step) = risk.evaluate(context, &found.x)?;

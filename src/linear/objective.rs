@@ -151,6 +151,29 @@ impl<'a> Risk<'a> {
         }
         weights.map_or_else(|| sum(&out.losses), |weights| dot(weights, &out.losses))
     }
+
+    /// In nanoseconds, as is [`Self::curvature_time`].
+    pub fn evaluation_time(&self) -> f64 {
+        let row = self.design.linear_pass(self.lanes()).row_cost + 3.0 * self.outputs() as f64;
+        self.design.weights.n_rows as f64 * row
+    }
+
+    pub fn curvature_time(&self, detail: Detail) -> f64 {
+        let (design, outputs) = (self.design, self.outputs());
+        let (grams, size) = match detail {
+            Detail::Diagonal => return 2.0 * self.evaluation_time(),
+            Detail::Block if outputs == 1 || !self.l1.is_empty() => return f64::INFINITY,
+            Detail::Block => (1, design.width()),
+            Detail::Full => {
+                ((outputs * (outputs - 1) / 2).max(1), (1 + design.n_features()) * outputs)
+            }
+        };
+        if size > 5_000 {
+            return f64::INFINITY;
+        }
+        let (n_rows, size) = (design.weights.n_rows as f64, size as f64);
+        n_rows * design.gram_pass(grams).row_cost + size * size * (5.0 + 0.01 * size)
+    }
 }
 
 impl Objective for Risk<'_> {
@@ -177,24 +200,12 @@ impl Objective for Risk<'_> {
     }
 
     fn curvature_cost(&self, detail: Detail) -> f64 {
-        let (design, outputs) = (self.design, self.outputs());
-        let (grams, size) = match detail {
-            Detail::Diagonal => return 2.0,
-            Detail::Block if outputs == 1 || !self.l1.is_empty() => return f64::INFINITY,
-            Detail::Block => (1, design.width()),
-            Detail::Full => {
-                ((outputs * (outputs - 1) / 2).max(1), (1 + design.n_features()) * outputs)
-            }
-        };
-        if size > 5_000 {
-            return f64::INFINITY;
+        if detail == Detail::Diagonal {
+            return 2.0;
         }
-        let (n_rows, size) = (design.weights.n_rows as f64, size as f64);
-        let evaluation =
-            n_rows * (design.linear_pass(self.lanes()).row_cost + 3.0 * outputs as f64);
-        let factoring = size * size * (5.0 + 0.01 * size);
-        // The constant gives small problems Newton's method, at no cost that anyone notices.
-        (n_rows * design.gram_pass(grams).row_cost + factoring) / (evaluation + 3e5)
+        // The allowance gives small problems Newton's method, at no cost that anyone notices.
+        let time = self.curvature_time(detail);
+        time / (self.evaluation_time() + 3e5 * (2e6 / time).clamp(0.4, 1.0).powi(2))
     }
 
     fn l1(&self) -> &[f64] {

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 import sklearn
-from ironfit import Bootstrap, GradientBoostingClassifier, evaluate
+from ironfit import Bootstrap, GradientBoostingClassifier, Ridge, evaluate
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model, metrics
 from sklearn import model_selection as selection
@@ -289,3 +289,15 @@ def test_taggers_are_split_by_sentence_and_scored_by_token(cv):
         1,
         [tags[it] for it in result.rows],
     )
+
+
+@pytest.mark.parametrize("error", ["mean_absolute", "mean_squared", "root_mean_squared"])
+def test_the_plain_errors_are_scikit_learns(error):
+    random = np.random.default_rng(0)
+    X, y, weights = random.normal(size=(60, 3)), random.normal(size=60), random.random(60)
+    name = f"neg_{error}_error"
+    ours, theirs = (
+        evaluate(Ridge(), X, y, scoring=it, sample_weight=weights).scores
+        for it in (name, metrics.get_scorer(name))
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=1e-12)

@@ -88,9 +88,9 @@ def test_a_wide_quantile_is_exact_in_any_units(problem, shape, alpha, spread):
     assert pinball(ours, X, y, weights) <= pinball(theirs, X, y, weights) * (1 + 1e-8)
 
 
-@pytest.mark.parametrize("n_rows", [600, 2_050])
-def test_a_quantile_of_many_sparse_columns(problem, n_rows):
-    X, y, weights = problem(n_rows, 2_200, density=0.005)
+@pytest.mark.parametrize(("n_rows", "density"), [(600, 0.005), (2_010, 0.001)])
+def test_a_quantile_of_many_sparse_columns(problem, n_rows, density):
+    X, y, weights = problem(n_rows, 2_200, density=density)
     ours, theirs = (
         kind(quantile=0.3, alpha=1e-3).fit(X, y, weights)
         for kind in (QuantileRegressor, linear_model.QuantileRegressor)

@@ -183,3 +183,18 @@ def test_coefficients_can_be_assigned(problem):
     model = LogisticRegression().fit(X, y)
     model.coef_, model.intercept_ = [[1, 2, 3]], [4]
     assert_allclose(model.decision_function(X), X @ [1, 2, 3] + 4)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("has_twins", [False, True])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_wide_fit_is_the_optimum(problem, n_classes, has_twins, intercept):
+    X, y, weights = problem(60, 600, n_classes=n_classes)
+    X = X + 3
+    if has_twins:
+        X[1] = X[0]
+    model = LogisticRegression(C=0.1, fit_intercept=intercept, tol=1e-8).fit(X, y, weights)
+    errors = (np.eye(n_classes)[y] - model.predict_proba(X))[:, -len(model.coef_) :]
+    slopes = 0.1 * weights[:, None] * errors
+    assert_allclose(slopes.T @ X, model.coef_, atol=1e-6)
+    assert_allclose(intercept * slopes.sum(axis=0), 0, atol=1e-6)

@@ -29,7 +29,7 @@ from .statistics import Kind, Statistics
 class Naive(Classifier, Estimator[_core.BayesModel]):
     _model_class = _core.BayesModel
     #: The distribution of a column of plain numbers.
-    _numeric_kind: ClassVar[Kind]
+    _numeric_kind: ClassVar[int]
     _finds_pairs: ClassVar[bool] = False
 
     def __sklearn_tags__(self) -> Tags:

@@ -50,7 +50,7 @@ def moments(it: Statistics, share: float) -> tuple[Floats, Floats, Floats, Float
     return means, variances + max(share, 1e-15) * variance, mean, variance
 
 
-def is_varied(it: Statistics, kind: Kind) -> Array:
+def is_varied(it: Statistics, kind: int) -> Array:
     """For each column of counts or flags, whether it has a say. One that never varied has none."""
     columns = it.kinds == kind
     sums = _pick(it.sums, columns)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from typing import Self
 
 import numpy as np
@@ -13,8 +12,11 @@ from .._input.fields import Category
 from .._types import Array, Floats
 
 
-class Kind(IntEnum):
-    """A column's distribution. Saved models and the core hold these numbers."""
+class Kind:
+    """A column's distribution. Saved models and the core hold these numbers.
+
+    It is no enum, since NumPy takes three times as long to compare an array with a member of one.
+    """
 
     NORMAL = 0
     COUNT = 1

@@ -21,7 +21,8 @@ class QuantileRegressor(LinearRegressor):
     alpha : float, default=0.0
     fit_intercept : bool, default=True
     tol : float, default=1e-5
-        A fit stops at a relative duality gap of tol / 10, and up to 2,000 columns at most 1e-10.
+        A fit stops at a relative duality gap of tol / 10, and at most 1e-10 on up to 2,000 columns
+        or, with a penalty, rows.
     max_iter : int, default=500
     n_jobs : int or None, default=None
     verbose : int, default=0

@@ -10,7 +10,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, ToPyArray
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::call::{Ending, Floats, Matrix, Run, ending, predict, run};
+use super::call::{Classes, Ending, Floats, Matrix, Run, ending, predict, run};
 use super::table::{SamplesArgument, TableArgument};
 use crate::data::design::Design;
 use crate::error::Result;
@@ -135,7 +135,7 @@ impl LinearModel {
         py: Python<'py>,
         table: TableArgument,
         n_jobs: Option<i64>,
-    ) -> Matrix<'py, u32> {
-        predict(py, &table, n_jobs, |context, table| self.0.classes(context, table))
+    ) -> Classes<'py> {
+        super::call::classify(py, &table, n_jobs, |context, table| self.0.classes(context, table))
     }
 }

@@ -68,7 +68,10 @@ pub enum Problem<'a> {
 
 fn is_summed(design: &Design) -> bool {
     let p = design.n_features();
-    p <= 100 || (p <= design.n_rows && p <= if design.matrix.is_sparse() { 1_000 } else { 3_000 })
+    // A step on a sparse column should cost more than one on a row of the Gram matrix.
+    let is_full = 4 * design.n_rows * design.matrix.row_size() >= p * p;
+    let is_narrow = if design.matrix.is_sparse() { p <= 1_000 && is_full } else { p <= 3_000 };
+    p <= 100 || (p <= design.n_rows && is_narrow)
 }
 
 impl<'a> Problem<'a> {
