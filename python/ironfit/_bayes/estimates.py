@@ -54,7 +54,7 @@ def is_varied(it: Statistics, kind: int) -> Array:
     """For each column of counts or flags, whether it has a say. One that never varied has none."""
     columns = it.kinds == kind
     sums = _pick(it.sums, columns)
-    varies: Array = sums.any(axis=0)
+    varies: Array = np.asarray(sums.any(axis=0))
     if kind == Kind.FLAG:
         # The two are sums of the same weights, in another order.
         varies &= (sums < (1 - 1e-12) * _pick(it.present, columns)).any(axis=0)

@@ -162,7 +162,7 @@ def _open(X: Any, argument: str) -> Source:
     if type(X) is not np.ndarray:
         if is_pandas(X, "DataFrame"):
             return PandasSource(X, X.columns.tolist())
-        if isinstance(X, getattr(sys.modules.get("polars"), "DataFrame", ())):
+        if (polars := sys.modules.get("polars")) and isinstance(X, polars.DataFrame):
             return PolarsSource(X, X.columns)
         if not scipy.sparse.issparse(X):
             frame = nw.from_native(X, pass_through=True)

@@ -93,7 +93,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     check_format(version)
     try:
         whole = zlib.decompress(body, bufsize=len(body))
-        end = whole.index(b"\n")
+        end = whole.index(b"\n") if b"\n" in whole else len(whole)
         return Decoder(memoryview(whole)[end + 1 :]).decode_model(json.loads(whole[:end]))
     except (*MALFORMED, ValueError, zlib.error) as error:
         raise ValueError(f"{path} is damaged: {error}") from error
