@@ -335,7 +335,7 @@ SUBJECTS = [
         "classes",
         LIGHT,
         {
-            OURS: lambda X, y: ours("fit_batches")(ours("BernoulliNB")(), batches(X, y)),
+            OURS: lambda X, y: ours("fit_batches")(ours("BernoulliNB")(), lambda: batches(X, y)),
             SKLEARN: streamed,
         },
     ),
