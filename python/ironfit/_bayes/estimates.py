@@ -50,11 +50,11 @@ def moments(it: Statistics, share: float) -> tuple[Floats, Floats, Floats, Float
     return means, variances + max(share, 1e-15) * variance, mean, variance
 
 
-def is_varied(it: Statistics, kind: Kind) -> Array:
+def is_varied(it: Statistics, kind: int) -> Array:
     """For each column of counts or flags, whether it has a say. One that never varied has none."""
     columns = it.kinds == kind
     sums = _pick(it.sums, columns)
-    varies = np.asarray(sums.any(axis=0))
+    varies: Array = np.asarray(sums.any(axis=0))
     if kind == Kind.FLAG:
         # The two are sums of the same weights, in another order.
         varies &= (sums < (1 - 1e-12) * _pick(it.present, columns)).any(axis=0)
