@@ -65,7 +65,8 @@ def measure(race_name: str, contender: str) -> dict[str, Any]:
     start = time.perf_counter()
     memory = peak_growth(lambda: model.fit(data.X_train, data.y_train))
     first = time.perf_counter() - start
-    is_slow = first > 5 and contender != "skglm"  # It compiles itself on the first call.
+    # These two compile or import themselves on the first call.
+    is_slow = first > 5 and contender not in ("skglm", "PyTorch")
     fit = [first] * 3 if is_slow else timed(lambda: model.fit(data.X_train, data.y_train), 1)
     is_rate = bool(classify and race.counts_errors)
     explained = explainer(model, data.X_test[:500]) if race.explains else None

@@ -15,7 +15,7 @@ import numpy as np
 from report import duration, markdown, rewrite
 
 PART_ROWS = 250_000
-ROUNDS = 100
+ROUNDS = 30
 
 
 def part(seed: int, n_columns: int, n_rows: int = PART_ROWS) -> tuple[Any, dict[str, Any]]:
@@ -119,13 +119,10 @@ def distribute(name: str, target: str, n_columns: int, n_parts: int) -> dict[str
         X, y = client.persist([da.concatenate(it) for it in zip(*pairs, strict=True)])
         wait([X, y])
         fit, times = peer(name, target), []
-        if name == "ironfit, one machine":
-            rows = X.compute(), y.compute()
-            fit = lambda X, y: ours(target).set_params(n_jobs=2).fit(*rows)  # noqa: E731
-        else:
-            # The workers import the library, and dask-ml compiles itself.
-            fit(X[PART_ROWS - 2_000 : PART_ROWS + 2_000], y[PART_ROWS - 2_000 : PART_ROWS + 2_000])
-        while sum(times) < 4:
+        # The workers import the library, and dask-ml compiles itself.
+        few = client.persist([it[PART_ROWS - 2_000 : PART_ROWS + 2_000] for it in (X, y)])
+        fit(*few)
+        while sum(times) < 2:
             client.run(count_traffic)
             start = time.perf_counter()
             model = fit(X, y)
@@ -180,7 +177,7 @@ def on_a_cluster() -> str:
         ("bent", 28, 2, 1, ["LightGBM"]),
         ("bent", 28, 16, 1, ["LightGBM"]),
     ]:
-        names = ["ironfit", *peers, "ironfit, one machine"]
+        names = ["ironfit", *peers]
         found = {it: apart("distribute", it, target, n_columns, n_parts) for it in names}
         own, best = found["ironfit"], min(found[it]["loss"] for it in peers)
         times = [found[it]["seconds"] for it in peers if found[it]["loss"] <= 1.02 * best]
