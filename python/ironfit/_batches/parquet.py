@@ -72,7 +72,9 @@ def open_parquet(
     files = [it for it in found if it.metadata.num_rows]
     if not files:
         raise ValueError(f"There is no Parquet file with rows in {paths!r}.")
-    constants = _folder_columns([it.path for it in files], paths if isinstance(paths, str) else None)
+    constants = _folder_columns(
+        [it.path for it in files], paths if isinstance(paths, str) else None
+    )
     held = [[*it.physical_schema.names, *own] for it, own in zip(files, constants, strict=True)]
     known = list(dict.fromkeys(name for names in held for name in names))
     targets = _names("target", target, known)
