@@ -60,3 +60,9 @@ def test_features_of_a_kernel_that_overflow_are_not_blamed_on_a_column():
 def test_a_formula_that_is_not_valid_text_is_named():
     with pytest.raises(ValueError, match="formula is not valid text"):
         ironfit.curve_fit("a * \ud800", [1, 2], [1, 2])
+
+
+def test_an_interval_that_overflows_is_an_error():
+    model = ironfit.LinearRegression().fit([[0], [1e-40], [3e-40]], [0, 2, 3])
+    with pytest.raises(ValueError, match="overflows"):
+        model.predict_interval([[1e129]])

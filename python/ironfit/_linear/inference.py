@@ -68,9 +68,13 @@ class Inference:
 
     def reach(self, table: Table, level: float, is_for_mean: bool) -> Floats:
         """Half the width of each row's interval, for each target."""
-        whitened = self._whitened(table)
-        shares = np.einsum("ij,ij->i", whitened, whitened) + (not is_for_mean)
-        reach: Floats = critical_value(level, self._df) * np.sqrt(np.outer(shares, self._variances))
+        with np.errstate(over="ignore", invalid="ignore"):
+            whitened = self._whitened(table)
+            shares = np.einsum("ij,ij->i", whitened, whitened) + (not is_for_mean)
+            errors = np.outer(np.sqrt(shares), np.sqrt(self._variances))
+            reach: Floats = critical_value(level, self._df) * errors
+        if not np.isfinite(reach).all():
+            raise ValueError("X holds values so large that a prediction overflows.")
         return reach
 
     def _robust(self, samples: Samples, target: int, cov_type: str) -> tuple[Floats, float]:
