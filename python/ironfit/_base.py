@@ -189,7 +189,7 @@ class TableEstimator(Estimator[Model]):
         tags.input_tags.sparse = True
         return tags
 
-    def _categorical(self, source: Source) -> Any:
+    def _categorical(self, n_columns: int) -> Any:
         return self.categorical_features
 
     def _read_training(self, source: Source) -> tuple[Schema, Table]:

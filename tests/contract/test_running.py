@@ -19,8 +19,7 @@ RANDOM = {"subsample": 0.7, "max_features": 0.6}
 def program(subject, body):
     return f"""
         import glob, os, signal
-        import ironfit
-import numpy as np, ironfit
+        import numpy as np, ironfit
         X = np.random.default_rng(0).standard_normal((20_000, 8))
         y = (X[:, 0] * X[:, 1] > 0) + 1 * (X[:, 2] > 1)
         import sys; sys.path.append({str(Path(__file__).parents[1])!r})

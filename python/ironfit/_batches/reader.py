@@ -91,7 +91,7 @@ class Reader:
     def _widen(self, X: Any, source: Source) -> None:
         known = self.schema if self.schema.fields else None
         if hasattr(self.model, "_categorical"):
-            listed = self.model._categorical(source)
+            listed = self.model._categorical(len(self.schema.fields) or source.shape[1])
             self.schema = (
                 known.extended(source, listed, self.model)
                 if known

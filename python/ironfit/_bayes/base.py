@@ -37,7 +37,7 @@ class Naive(Classifier, Estimator[_core.BayesModel]):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _categorical(self, source: Source) -> Any:
+    def _categorical(self, n_columns: int) -> Any:
         return getattr(self, "categorical_features", "from_dtype")
 
     def _open(self, X: Any) -> Source:
@@ -111,10 +111,11 @@ class Naive(Classifier, Estimator[_core.BayesModel]):
     ) -> Self:
         source = self._open(X)
         if earlier:
-            schema = earlier.schema.extended(source, self._categorical(source), self)
+            listed = self._categorical(len(earlier.schema.fields))
+            schema = earlier.schema.extended(source, listed, self)
             table = schema.encode(source, self)
         else:
-            schema, table = Schema.learn(source, self._categorical(source))
+            schema, table = Schema.learn(source, self._categorical(source.shape[1]))
         try:
             rows = ClassedRows(table, source.shape[0], y, sample_weight, by_class, known)
         except WeightlessError:

@@ -265,8 +265,8 @@ class CategoricalNB(Naive):
     ) -> None:
         self._store(locals())
 
-    def _categorical(self, source: Source) -> Any:
-        return [True] * (source.shape[1])
+    def _categorical(self, n_columns: int) -> Any:
+        return [True] * n_columns
 
     def _open(self, X: Any) -> Source:
         """Every zero of a sparse matrix is a category too."""
