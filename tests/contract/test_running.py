@@ -91,6 +91,8 @@ def test_concurrent_callers_get_their_own_results(subject):
 def test_omp_num_threads_is_read_at_import_and_n_jobs_overrides_it(subject, run_python):
     body = """
         def has_pool():
+            # A new thread names itself only once it runs, which can be after a short fit.
+            import time; time.sleep(0.2)
             names = glob.glob("/proc/self/task/*/comm")
             return any(open(name).read().startswith("ironfit") for name in names)
         os.environ["OMP_NUM_THREADS"] = "2"
