@@ -29,7 +29,7 @@ fn routines(criterion: &mut Criterion) {
             for solver in [Solver::Cholesky, Solver::Qr, Solver::Svd, Solver::Descent] {
                 let params = Params { alphas: &[0.0], solver, limits };
                 group.bench_function(format!("least squares/{name}/{solver:?}"), |bencher| {
-                    bencher.iter(|| least_squares::fit(&context, design, &params).unwrap());
+                    bencher.iter(|| least_squares::fit(&context, design, &params, None).unwrap());
                 });
             }
             let ones = vec![1.0; shape.1];

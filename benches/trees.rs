@@ -3,7 +3,8 @@
 use criterion::{Criterion, criterion_group, criterion_main};
 use ironfit::data::samples::Samples;
 use ironfit::data::table::{Table, Values};
-use ironfit::ensemble::forest::{Bootstrap, Forest, Params};
+use ironfit::ensemble::bootstrap::Bootstrap;
+use ironfit::ensemble::forest::{Forest, Params};
 use ironfit::runtime::{Context, random};
 use ironfit::tree::cart::{self, Ranked};
 use ndarray::{Array2, s};

@@ -1,5 +1,7 @@
 //! Fitted models as bytes: MessagePack with named fields.
 
+use std::io::Write;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -10,8 +12,16 @@ pub trait Stored: Serialize + DeserializeOwned {
     fn validate(&self) -> Result<()>;
 }
 
+/// `out` must take every byte.
+pub fn write(model: &impl Stored, mut out: impl Write) {
+    rmp_serde::encode::write_named(&mut out, model).expect("plain data always serialises");
+}
+
+#[cfg(test)]
 pub fn to_bytes(model: &impl Stored) -> Vec<u8> {
-    rmp_serde::to_vec_named(model).expect("plain data always serialises")
+    let mut bytes = Vec::new();
+    write(model, &mut bytes);
+    bytes
 }
 
 pub fn from_bytes<T: Stored>(bytes: &[u8]) -> Result<T> {
@@ -29,7 +39,9 @@ pub mod packed {
     use bytemuck::Pod;
     use serde::de::value::SeqAccessDeserializer;
     use serde::de::{Error, SeqAccess, Visitor};
-    use serde::{Deserialize, Deserializer, Serializer};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::runtime::with_huge_pages;
 
     fn swapped<T: Pod>(mut values: Vec<T>) -> Vec<T> {
         values.iter_mut().for_each(|it| bytemuck::bytes_of_mut(it).reverse());
@@ -56,8 +68,9 @@ pub mod packed {
             if !bytes.len().is_multiple_of(size_of::<T>()) {
                 return Err(E::invalid_length(bytes.len(), &self));
             }
-            let values =
-                bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect();
+            let mut values = with_huge_pages(Vec::with_capacity(bytes.len() / size_of::<T>()));
+            values
+                .extend(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
             Ok(if cfg!(target_endian = "big") { swapped(values) } else { values })
         }
 
@@ -71,17 +84,16 @@ pub mod packed {
     ) -> Result<Vec<T>, D::Error> {
         from.deserialize_any(Reader(PhantomData))
     }
+
+    /// The same where an attribute cannot reach, as inside an `Option`.
+    #[derive(Clone, Default, Serialize, Deserialize)]
+    #[serde(transparent, bound(serialize = "", deserialize = "T: Deserialize<'de>"))]
+    pub struct Packed<T: Pod>(#[serde(with = "self")] pub Vec<T>);
 }
 
 #[cfg(test)]
 mod tests {
-    use serde::Deserialize;
-
-    use super::*;
-
-    #[derive(Serialize, Deserialize)]
-    #[serde(bound = "")]
-    struct Packed<T: bytemuck::Pod + DeserializeOwned>(#[serde(with = "packed")] Vec<T>);
+    use super::packed::Packed;
 
     #[test]
     fn packed_numbers_are_read_in_either_form_and_only_whole() {

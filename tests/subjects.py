@@ -1,6 +1,8 @@
 """Every public estimator of tables, and how to make one or its file."""
 
-import hashlib
+import io
+import struct
+import numpy as np
 import zlib
 
 import ironfit
@@ -47,7 +49,23 @@ def new(kind, **params):
     return kind(**required.get(kind.__name__, {}) | params)
 
 
-def seal(content, version=1):
-    """A model file of any content, with a valid checksum, following docs/saving.md."""
-    version, body = version.to_bytes(4, "little"), zlib.compress(content)
-    return b"\x89IRONFIT" + version + hashlib.sha256(version + body).digest() + body
+def seal(parts, version=2):
+    """A model file of any parts, with valid checksums, following docs/saving.md."""
+    start = b"\x89IRONFIT" + struct.pack("<I", version)
+    rest = struct.pack(f"<I{len(parts)}Q", len(parts), *map(len, parts)) + b"".join(parts)
+    return start + struct.pack("<II", zlib.crc32(start), zlib.crc32(rest)) + rest
+
+
+def unseal(path):
+    """The parts of a model file."""
+    file = io.BytesIO(path.read_bytes()[20:])
+    [count] = struct.unpack("<I", file.read(4))
+    return [file.read(it) for it in struct.unpack(f"<{count}Q", file.read(8 * count))]
+
+
+def with_a_byte_changed(parts, random, byte):
+    """Every byte is as likely to be the one."""
+    lengths = np.array([len(it) for it in parts])
+    which = random.choice(len(parts), p=lengths / lengths.sum())
+    at, part = random.integers(lengths[which]), parts[which]
+    return [*parts[:which], part[:at] + byte + part[at + 1 :], *parts[which + 1 :]]

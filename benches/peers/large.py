@@ -1,6 +1,7 @@
 """Data larger than memory, and on a local Dask cluster. Each figure has a process of its own."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -69,6 +70,12 @@ def stream(folder: str, target: str, n_columns: int) -> dict[str, float]:
 
     names, passes, batches = [f"x{j}" for j in range(n_columns)], [], Site.batches
     Site.batches = lambda site: passes.append(1) or batches(site)
+    # So that both sizes are read from the file cache, with no writing going on.
+    os.sync()
+    for path in Path(folder).iterdir():
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass
     start = time.perf_counter()
     model = ironfit.fit_batches(ours(target, 20), folder, target, columns=names)
     found = {"seconds": time.perf_counter() - start, "memory": peak_memory(), "passes": len(passes)}

@@ -51,6 +51,7 @@ __all__ = [
     "NetworkModel",
     "Products",
     "Sentences",
+    "RowProducts",
     "Sketches",
     "__version__",
     "answer_logistic",
@@ -59,6 +60,7 @@ __all__ = [
     "boost_trees",
     "column_shifts",
     "count_symbols",
+    "crc32",
     "dense_rows",
     "descend_logistic",
     "differentiate",
@@ -259,6 +261,9 @@ def column_shifts(samples: Samples, run: Run) -> Floats: ...
 def answer_logistic(
     batch: Samples, run: Run, n_classes: int, shift: Floats, question: str, x: Floats
 ) -> list[Floats]: ...
+@final
+class RowProducts: ...
+
 def fit_least_squares(
     rows: Samples | Products,
     run: Run,
@@ -266,10 +271,11 @@ def fit_least_squares(
     solver: str,
     streams: bool,
     earlier: LinearModel | None,
+    kernel: RowProducts | None,
 ) -> tuple[LinearModel, str, int | None, list[float], _Ending]: ...
 def leave_one_out(
     samples: Samples, run: Run, alphas: list[float], wanted: str
-) -> tuple[Floats, Floats]: ...
+) -> tuple[Floats, Floats, RowProducts | None]: ...
 def fit_quantile(
     samples: Samples, run: Run, level: float, alpha: float
 ) -> tuple[Floats, _Ending]: ...
@@ -461,7 +467,8 @@ class LevelRecoder:
 
 @final
 class ImputerModel:
-    def __new__(cls, table: Table, n_jobs: int | None) -> ImputerModel: ...
+    @staticmethod
+    def fit(table: Table, n_jobs: int | None) -> tuple[ImputerModel, Array]: ...
     @staticmethod
     def from_bytes(data: bytes) -> ImputerModel: ...
     def to_bytes(self) -> bytes: ...
@@ -469,8 +476,6 @@ class ImputerModel:
     def levels(self) -> list[int]: ...
     @property
     def n_responses(self) -> int: ...
-    @property
-    def gap_shares(self) -> list[float]: ...
     def transform(
         self, table: Table, count: int, by_distance: bool, n_jobs: int | None
     ) -> Floats: ...
@@ -667,3 +672,5 @@ def fit_network(
     samples: Samples, sizes: list[int], structure: Structure, alpha: float, run: Run
 ) -> tuple[NetworkModel, tuple[int, int]]: ...
 def find_cycle(parents: list[list[int]]) -> list[int]: ...
+
+def crc32(parts: list[bytes]) -> int: ...

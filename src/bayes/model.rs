@@ -1,20 +1,22 @@
 //! The log-likelihood of each class, as a sum over columns. A missing value adds nothing.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use fearless_simd::{f64x8, prelude::*};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
+use crate::data::copy::{are_usable, copy_rows};
 use crate::data::design::is_by_column;
-use crate::data::points::copy_rows;
 use crate::data::table::{Rows, Selection, Sparse, Table};
 use crate::error::{Error, Result, ensure};
 use crate::loss::Link;
 use crate::math::outputs::{first_largest, interleave};
 use crate::math::simd::vectorized;
 use crate::math::vector::LANES;
-use crate::runtime::{Context, reserve_memory, zeroed};
+use crate::math::vector::dot;
+use crate::runtime::Context;
 use crate::storage::Stored;
 
 /// What a column adds, from its rows of the table.
@@ -52,6 +54,8 @@ macro_rules! for_numeric {
 
 /// Beyond this many columns, a block of rows is not in the cache when its next column is read.
 const WIDE: usize = 256;
+/// The least log-likelihood.
+const FLOOR: f64 = -1e300;
 
 impl Term {
     fn n_rows(self) -> usize {
@@ -118,6 +122,9 @@ pub struct Scorer {
     /// The term of every column, if they all have the same and it adds nothing for a zero.
     #[serde(skip)]
     shared: Option<Term>,
+    /// The table by class, for counts of few classes.
+    #[serde(skip)]
+    by_class: OnceLock<Vec<Vec<f64>>>,
 }
 
 #[derive(Deserialize)]
@@ -147,8 +154,9 @@ impl TryFrom<Parts> for Scorer {
         let skips_zeros = matches!(terms[0], Term::Count | Term::Flag(0.0..))
             && terms.iter().all(|it| *it == terms[0]);
         Ok(Self {
+            by_class: OnceLock::new(),
             shared: skips_zeros.then_some(terms[0]),
-            columns: Selection::new((0..terms.len()).collect()),
+            columns: Selection::all(terms.len()),
             n_categorical: terms.iter().filter(|it| matches!(it, Term::Level(_))).count(),
             priors,
             terms,
@@ -159,8 +167,12 @@ impl TryFrom<Parts> for Scorer {
 }
 
 impl Stored for Scorer {
-    /// Deserialising has checked it.
+    /// Deserialising has checked the lengths. A class without rows has a prior of minus infinity.
     fn validate(&self) -> Result<()> {
+        let has_priors = self.priors.iter().all(|&it| it < f64::INFINITY)
+            && self.priors.iter().any(|it| it.is_finite());
+        let has_table = self.table.iter().fold(true, |all, it| all & !it.is_nan());
+        ensure!(has_priors && has_table, Damaged, "a probability is not a number");
         Ok(())
     }
 }
@@ -284,6 +296,14 @@ impl Scorer {
         });
     }
 
+    /// Adds one row of counts, with a column in each lane.
+    fn add_counts(&self, values: &[f64], out: &mut [f64], n_rows: usize) {
+        let n_classes = self.n_classes();
+        let of = |class: usize| self.table[class..].iter().step_by(n_classes).copied().collect();
+        let by_class = self.by_class.get_or_init(|| (0..n_classes).map(of).collect());
+        out.iter_mut().step_by(n_rows).zip(by_class).for_each(|(out, it)| *out = dot(values, it));
+    }
+
     fn goes_by_row(&self, table: &Table) -> bool {
         let is_wide =
             self.terms.len() > WIDE && matches!(table, Table::Dense(_)) && !is_by_column(table);
@@ -293,8 +313,10 @@ impl Scorer {
     fn add_by_row(&self, table: &Table, rows: Range<usize>, out: &mut [f64]) -> Result<()> {
         let (width, mut values, mut start) = (self.terms.len(), Vec::new(), rows.start);
         let least = if self.terms.contains(&Term::Count) { 0.0 } else { f64::MIN };
+        let are_dotted =
+            self.shared == Some(Term::Count) && width > WIDE && self.n_classes() < LANES;
         while start < rows.end {
-            let count = if rows.end - start >= 4 { 4 } else { 1 };
+            let count = if rows.end - start >= 4 && !are_dotted { 4 } else { 1 };
             values.clear();
             values.resize(count * width, 0.0);
             copy_rows(table, &Rows::Range(start..start + count), &mut values);
@@ -304,7 +326,11 @@ impl Scorer {
                 out.fill(0.0);
                 return self.add_columns(table, rows, out);
             }
-            let add = if count == 1 { Self::add_rows::<1> } else { Self::add_rows::<4> };
+            let add = match count {
+                1 if are_dotted && are_usable(&values) => Self::add_counts,
+                1 => Self::add_rows::<1>,
+                _ => Self::add_rows::<4>,
+            };
             add(self, &values, &mut out[start - rows.start..], rows.len());
             start += count;
         }
@@ -320,8 +346,13 @@ impl Scorer {
             _ => self.add_columns(table, rows, &mut out),
         }?;
         // A row that is beyond all classes by the range of a float has nothing to go by but the priors.
+        for row in 0..n_rows {
+            if !(out[row] > FLOOR || out[row..].iter().step_by(n_rows).any(|&it| it > FLOOR)) {
+                out[row..].iter_mut().step_by(n_rows).for_each(|it| *it = 0.0);
+            }
+        }
         for (out, prior) in out.chunks_exact_mut(n_rows).zip(&self.priors) {
-            out.iter_mut().for_each(|it| *it = it.max(-1e300) + prior);
+            out.iter_mut().for_each(|it| *it = it.max(FLOOR) + prior);
         }
         Ok(out)
     }
@@ -335,25 +366,13 @@ impl Scorer {
         finish: impl Fn(&mut [f64], usize, &mut [T]) + Sync,
     ) -> Result<Array2<T>> {
         let (n_rows, n_columns) = (table.n_rows(), self.terms.len());
-        ensure!(
-            table.n_columns() == n_columns,
-            Invalid,
-            "X has {} columns; expected {n_columns}.",
-            table.n_columns()
-        );
-        reserve_memory(8.0 * n_rows as f64 * width as f64, || format!("Predicting {n_rows} rows"))?;
-        let (mut all, step) =
-            (zeroed(n_rows * width), if self.goes_by_row(table) { 16 } else { 128 });
-        context.map(
-            all.chunks_mut(step * width).enumerate(),
-            table.size() * self.n_classes().div_ceil(LANES),
-            |(part, out)| {
-                let count = out.len() / width;
-                finish(&mut self.joint(table, part * step..part * step + count)?, count, out);
-                Ok(())
-            },
-        )?;
-        Ok(Array2::from_shape_vec((n_rows, width), all).expect("the length matches"))
+        table.require_columns(n_columns)?;
+        let step = if self.goes_by_row(table) { 16 } else { 128 };
+        let cost = table.size() * self.n_classes().div_ceil(LANES);
+        context.fill_rows((n_rows, width), (step, cost), |rows, out| {
+            finish(&mut self.joint(table, rows.clone())?, rows.len(), out);
+            Ok(())
+        })
     }
 
     pub fn raw(&self, context: &Context, table: &Table) -> Result<Array2<f64>> {
@@ -362,14 +381,6 @@ impl Scorer {
 
     pub fn responses(&self, context: &Context, table: &Table) -> Result<Array2<f64>> {
         self.predict(context, table, self.n_classes(), |joint, count, out| {
-            // Far from zero, the softmax would lose the digits that make a row add up to one.
-            let mut largest = joint[..count].to_vec();
-            joint.chunks_exact(count).for_each(|own| {
-                largest.iter_mut().zip(own).for_each(|(top, &it)| *top = top.max(it))
-            });
-            joint
-                .chunks_exact_mut(count)
-                .for_each(|own| own.iter_mut().zip(&largest).for_each(|(it, top)| *it -= top));
             interleave(&mut Link::Softmax.respond(joint, count), count, out)
         })
     }

@@ -1,6 +1,6 @@
 //! Each class's weighted sums over each column.
 
-use crate::data::points::copy_rows;
+use crate::data::copy::copy_rows;
 use crate::data::samples::Samples;
 use crate::data::shard::{Merge, ask};
 use crate::data::table::{Selection, Table};
@@ -53,8 +53,8 @@ impl Merge for Tally {
 pub fn find_scales(samples: &Samples, mut columns: Vec<usize>) -> Vec<(usize, f64, f64)> {
     let (mut found, mut start) = (Vec::new(), 0);
     while !columns.is_empty() && start < samples.count() {
-        let (selection, rows) =
-            (Selection::new(std::mem::take(&mut columns)), start..samples.count().min(start + 256));
+        let rows = start..samples.count().min(start + (65_536 / columns.len()).clamp(16, 256));
+        let selection = Selection::new(std::mem::take(&mut columns));
         let mut values = vec![0.0; rows.len()];
         start = rows.end;
         samples.table.read(&selection, &samples.rows.slice(rows), |slot, stretch| {
@@ -154,6 +154,7 @@ pub fn tally(
         reading.levels.iter().enumerate().filter(|it| *it.1 > 0).map(start_of).collect();
     let parts =
         (table.size() / 40_000.max(20 * (size + n_classes * n_levels))).min(n_rows).clamp(1, 8);
+    let parts = 1usize << parts.ilog2();
     let found = ask(context, 0..parts, table.size(), |part| {
         let (own, label) = (part * n_rows / parts..(part + 1) * n_rows / parts, |row: usize| {
             (samples.targets[row] as usize, samples.weights.get(row))

@@ -6,13 +6,14 @@ use pyo3::prelude::*;
 
 use super::call::{Matrix, predict, run};
 use super::forest::{ForestModel, TreeSettings};
+use super::saving::{Bytes, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
 use crate::data::samples::Weights;
 use crate::ensemble::adaboost::{AdaBoost, Learner, Params, Shape, TreeLearner, boost};
 use crate::ensemble::forest::Forest;
 use crate::error::Result;
 use crate::runtime::Context;
-use crate::storage::{from_bytes, to_bytes};
+use crate::storage::from_bytes;
 use crate::tree::cart::Ranked;
 
 /// `ironfit._ensemble.adaboost_base.AdaBoostSettings`, which Python has validated.
@@ -105,8 +106,8 @@ impl AdaBoostModel {
         Ok(Self(py.detach(|| from_bytes(data))?))
     }
 
-    fn to_bytes(&self, py: Python) -> Vec<u8> {
-        py.detach(|| to_bytes(&self.0))
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        to_bytes(py, &self.0)
     }
 
     /// Combines the decisions of our trees from `start` up to `stop`.

@@ -5,9 +5,10 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::call::{Classes, Floats, Matrix, classify, predict, run};
+use super::saving::{Bytes, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
 use crate::bayes::{Reading, Scorer, Tally, Term, find_scales, tally};
-use crate::storage::{from_bytes, to_bytes};
+use crate::storage::from_bytes;
 
 #[pyfunction]
 pub fn find_column_scales(
@@ -78,8 +79,8 @@ impl BayesModel {
         Ok(Self(from_bytes(data)?))
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        to_bytes(&self.0)
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        to_bytes(py, &self.0)
     }
 
     #[getter]

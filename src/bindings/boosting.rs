@@ -6,6 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::call::{Classes, Matrix, classify, predict, run};
+use super::saving::{Bytes, to_bytes};
 use super::stream::{PythonRelay, PythonStream, Sketches};
 use super::table::{SamplesArgument, TableArgument};
 use crate::data::peers::Peers;
@@ -14,7 +15,7 @@ use crate::ensemble::boosting::{
 };
 use crate::error::Result;
 use crate::loss::Loss;
-use crate::storage::{from_bytes, to_bytes};
+use crate::storage::from_bytes;
 
 /// `ironfit._ensemble.boosting_settings.Settings`, which Python has validated.
 #[derive(FromPyObject)]
@@ -47,8 +48,7 @@ impl Settings {
             "quantile" => Loss::Quantile { level: self.alpha },
             "poisson" => Loss::Poisson,
             "gamma" => Loss::Gamma,
-            "log_loss" if self.n_classes == 2 => Loss::Logistic,
-            "log_loss" => Loss::Softmax { classes: self.n_classes },
+            "log_loss" => Loss::log_loss(self.n_classes),
             other => return Err(PyValueError::new_err(format!("unknown loss {other:?}"))),
         };
         Ok(Params {
@@ -173,8 +173,8 @@ impl BoostedModel {
         Ok(Self(py.detach(|| from_bytes(data))?))
     }
 
-    fn to_bytes(&self, py: Python) -> Vec<u8> {
-        py.detach(|| to_bytes(&self.0))
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        to_bytes(py, &self.0)
     }
 
     fn raw<'py>(

@@ -3,10 +3,11 @@
 use pyo3::prelude::*;
 
 use super::call::{Matrix, predict, run};
+use super::saving::{Bytes, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
 use crate::prepare::encoder::{Encoder, Encoding};
 use crate::prepare::survey::survey;
-use crate::storage::{Stored, from_bytes, to_bytes};
+use crate::storage::{Stored, from_bytes};
 
 /// For each column: the weight missing, the mean, deviation and range, and each level's weight.
 type Surveys = Vec<(f64, f64, f64, f64, Vec<f64>)>;
@@ -60,8 +61,8 @@ impl EncoderModel {
         Ok(Self(from_bytes(data)?))
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        to_bytes(&self.0)
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        to_bytes(py, &self.0)
     }
 
     #[getter]

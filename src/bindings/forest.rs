@@ -6,10 +6,12 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::call::{Classes, Floats, Matrix, classify, predict, run};
+use super::saving::{Bytes, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
-use crate::ensemble::forest::{Bootstrap, Forest, Params};
+use crate::ensemble::bootstrap::Bootstrap;
+use crate::ensemble::forest::{Forest, Params};
 use crate::ensemble::out_of_bag::out_of_bag;
-use crate::storage::{from_bytes, to_bytes};
+use crate::storage::from_bytes;
 use crate::tree::cart::{self, Criterion, Ranked, prune};
 use crate::tree::{Node, Test};
 
@@ -123,8 +125,8 @@ impl ForestModel {
         Ok(Self(Forest::joined(&forests.iter().map(|it| &it.0).collect::<Vec<_>>())?))
     }
 
-    fn to_bytes(&self, py: Python) -> Vec<u8> {
-        py.detach(|| to_bytes(&self.0))
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        to_bytes(py, &self.0)
     }
 
     fn responses<'py>(

@@ -5,10 +5,11 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::call::{Classes, Ending, Floats, Matrix, Run, classify, ending, predict};
+use super::saving::{Bytes, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
 use crate::data::points::Entries;
 use crate::kernel::{self, Kernel, logistic, svm};
-use crate::storage::{from_bytes, to_bytes};
+use crate::storage::from_bytes;
 
 /// `ironfit._kernel.base.Kernel`: a name, gamma, coef0 and the degree.
 #[derive(FromPyObject)]
@@ -101,8 +102,8 @@ impl KernelModel {
         Ok(Self(from_bytes(data)?))
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        to_bytes(&self.0)
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        to_bytes(py, &self.0)
     }
 
     #[getter]

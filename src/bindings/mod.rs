@@ -1,4 +1,4 @@
-//! The `ironfit._core` extension module: conversions only, with the GIL released for all work.
+//! The `ironfit._core` extension module: conversions, with the GIL released for all long work.
 
 mod adaboost;
 mod bayes;
@@ -14,6 +14,7 @@ mod network;
 mod neural;
 mod nonlinear;
 mod prepare;
+mod saving;
 mod sequence;
 mod stream;
 mod table;
@@ -27,12 +28,14 @@ fn core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("SIMD_LEVEL", crate::math::simd::chosen().0)?;
     module.add("MAX_LEVELS", crate::tree::MAX_LEVELS)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(saving::crc32, module)?)?;
     network::register(module)?;
     sequence::register(module)?;
     module.add_class::<boosting::BoostedModel>()?;
     module.add_class::<forest::ForestModel>()?;
     module.add_class::<adaboost::AdaBoostModel>()?;
     module.add_class::<linear::LinearModel>()?;
+    module.add_class::<linear::least_squares::RowProducts>()?;
     module.add_class::<encoder::EncoderModel>()?;
     module.add_class::<kernel::KernelModel>()?;
     module.add_class::<neighbors::NeighborsModel>()?;

@@ -6,11 +6,12 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::call::{Classes, Matrix, indices, run};
+use super::saving::{Bytes, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
 use crate::error::Result;
 use crate::neighbors::{Metric, Neighbors, Queries, Search, Targets, Wanted};
 use crate::runtime::Context;
-use crate::storage::{from_bytes, to_bytes};
+use crate::storage::from_bytes;
 
 /// `p` is None for the cosine. `n_classes` is zero for values, and None for no targets.
 #[pyfunction]
@@ -79,8 +80,8 @@ impl NeighborsModel {
         Ok(Self(from_bytes(data)?))
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        to_bytes(&self.0)
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        to_bytes(py, &self.0)
     }
 
     #[getter]

@@ -4,6 +4,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::call::{Classes, Ending, Floats, Matrix, Run, classify, ending, predict, run};
+use super::saving::{Bytes, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
 use crate::network::classifier::{Classifier, Params};
 use crate::network::estimate::estimate;
@@ -13,7 +14,7 @@ use crate::network::score::Score;
 use crate::network::search::{Rules, hill_climb};
 use crate::network::spanning::chow_liu;
 use crate::network::{MAX_STATES, Network, State, Variable};
-use crate::storage::{from_bytes, to_bytes};
+use crate::storage::from_bytes;
 
 fn parents_of(network: &Network) -> Parents {
     network.variables().iter().map(|it| it.parents.clone()).collect()
@@ -39,8 +40,8 @@ impl NetworkModel {
         Ok(Self(from_bytes(data)?))
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        to_bytes(&self.0)
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        to_bytes(py, &self.0)
     }
 
     #[getter]
@@ -117,7 +118,8 @@ fn fit_network(
     let score = sample_size.map_or(Score::Bic, Score::Bdeu);
     let (rules, limits) = (Rules { score, max_parents, required, forbidden }, run.limits());
     let (network, outcome) = run.on_rows(py, &samples, |context, samples| {
-        let records = Records::new(context, samples, &sizes)?;
+        let samples = samples.counted();
+        let records = Records::new(context, &samples, &sizes)?;
         let parents = match method.as_str() {
             "hill-climbing" => hill_climb(context, &records, &rules)?,
             "chow-liu" => chow_liu(context, &records, None)?,
@@ -149,7 +151,7 @@ impl NetworkClassifierModel {
     ) -> PyResult<Self> {
         let params = Params { n_classes: params.0, max_bins: params.1, alpha: params.2 };
         run.on_rows(py, &samples, |context, samples| {
-            Classifier::train(context, samples, &levels, &params).map(Self)
+            Classifier::train(context, &samples.counted(), &levels, &params).map(Self)
         })
     }
 
@@ -158,8 +160,8 @@ impl NetworkClassifierModel {
         Ok(Self(from_bytes(data)?))
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        to_bytes(&self.0)
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        to_bytes(py, &self.0)
     }
 
     #[getter]

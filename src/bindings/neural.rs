@@ -4,11 +4,12 @@ use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 
 use super::call::{Classes, Ending, Floats, Matrix, Run, classify, ending, predict};
+use super::saving::{Bytes, to_bytes};
 use super::stream::PythonStream;
 use super::table::{SamplesArgument, TableArgument};
 use crate::neural::{Activation, Mlp, Params, Schedule, Solver, train};
 use crate::optim::momentum::Rule;
-use crate::storage::{from_bytes, to_bytes};
+use crate::storage::from_bytes;
 
 /// `ironfit._neural.settings.Design`, which Python has validated.
 #[derive(FromPyObject)]
@@ -116,8 +117,8 @@ impl MlpModel {
         Ok(Self(from_bytes(data)?))
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        to_bytes(&self.0)
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        to_bytes(py, &self.0)
     }
 
     #[getter]

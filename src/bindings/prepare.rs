@@ -1,14 +1,15 @@
 //! Imputation, resampling and the recoding of categories.
 
-use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::call::{Matrix, predict, run};
+use super::saving::{Bytes, to_bytes};
 use super::table::TableArgument;
 use crate::prepare::blend::{Blends, extend};
 use crate::prepare::imputer::Imputer;
 use crate::prepare::recoder::Recoder;
-use crate::storage::{from_bytes, to_bytes};
+use crate::storage::from_bytes;
 
 #[pyclass(frozen, module = "ironfit._core")]
 pub struct LevelRecoder(Recoder);
@@ -37,12 +38,17 @@ pub struct ImputerModel(Imputer);
 
 #[pymethods]
 impl ImputerModel {
-    #[new]
-    fn new(py: Python, table: TableArgument, n_jobs: Option<i64>) -> PyResult<Self> {
+    /// The model, and how many values each column has.
+    #[staticmethod]
+    fn fit<'py>(
+        py: Python<'py>,
+        table: TableArgument,
+        n_jobs: Option<i64>,
+    ) -> PyResult<(Self, Bound<'py, PyArray1<u32>>)> {
         let view = table.view()?;
-        run(py, n_jobs, None, |context| Imputer::new(context, &view))
-            .map(Self)
-            .map_err(|error| table.explain(error))
+        let found = run(py, n_jobs, None, |context| Imputer::new(context, &view));
+        let (model, counts) = found.map_err(|error| table.explain(error))?;
+        Ok((Self(model), counts.into_pyarray(py)))
     }
 
     #[staticmethod]
@@ -50,8 +56,8 @@ impl ImputerModel {
         Ok(Self(from_bytes(data)?))
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        to_bytes(&self.0)
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        to_bytes(py, &self.0)
     }
 
     #[getter]
@@ -63,12 +69,6 @@ impl ImputerModel {
     #[getter]
     fn n_responses(&self) -> usize {
         1
-    }
-
-    /// The share of each column's training rows that had no value.
-    #[getter]
-    fn gap_shares(&self) -> Vec<f64> {
-        self.0.counts().iter().map(|&it| 1.0 - it as f64 / self.0.shape().0 as f64).collect()
     }
 
     fn transform<'py>(

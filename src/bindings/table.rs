@@ -7,7 +7,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
 use super::call::{Matrix, predict};
-use crate::data::points::{Points, rows_with_gaps};
+use crate::data::copy::rows_with_gaps;
+use crate::data::points::Points;
 use crate::data::samples::{Samples, Weights};
 use crate::data::table::{Rows, Sparse, Table, Values};
 use crate::error::Error;

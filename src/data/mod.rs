@@ -2,6 +2,7 @@
 
 pub mod bins;
 pub mod compressed;
+pub mod copy;
 pub mod design;
 pub mod peers;
 pub mod points;

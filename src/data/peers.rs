@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use crate::error::Result;
 use crate::math::quantile::{Weighted, weighted_quantile};
-use crate::math::rank::ordered;
+use crate::math::rank::{ordered, ordered_key};
 use crate::runtime::Context;
 
 /// The one thing that peers do together. All must call it in step, on the context's own thread.
@@ -92,10 +92,6 @@ struct Selection<'a> {
 
 const SIGN: u64 = 1 << 63;
 
-fn key(value: f64) -> u64 {
-    ordered(value.to_bits() as i64) as u64 ^ SIGN
-}
-
 impl<'a> Selection<'a> {
     fn new(items: &'a mut [Weighted]) -> Self {
         Self { items, prefixes: [0; 2], weights_before: [0; 2], total: None }
@@ -105,7 +101,7 @@ impl<'a> Selection<'a> {
     fn weigh(&mut self, shift: u32) -> [[u64; 256]; 2] {
         let (mut weights, mut kept) = ([[0; 256]; 2], 0);
         for at in 0..self.items.len() {
-            let (key, weight) = (key(self.items[at].0), self.items[at].1);
+            let (key, weight) = (ordered_key(self.items[at].0), self.items[at].1);
             let agrees = self.prefixes.map(|prefix| (key ^ prefix) >> shift < 256);
             for (weights, agrees) in weights.iter_mut().zip(agrees) {
                 weights[(key >> shift) as u8 as usize] += weight * u64::from(agrees);

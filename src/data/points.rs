@@ -4,12 +4,12 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::copy::{are_usable, check_usable, copy_all, copy_rows};
 use super::design::Matrix;
-use super::table::{Number, Rows, Selection, Table, Values, with_view};
-use crate::error::{Error, Result, ensure};
-use crate::math::simd::vectorized;
+use super::table::{LEAST_SPREAD, Number, Rows, Table, Values, with_view};
+use crate::error::{Result, ensure};
 use crate::math::vector::dot;
-use crate::runtime::{Context, reserve_memory, zeroed};
+use crate::runtime::{Context, reserve_memory};
 
 /// Where each row starts, and each value's column.
 pub type Entries = (Vec<usize>, Vec<u32>);
@@ -58,69 +58,6 @@ impl Point<'_> {
     }
 }
 
-/// Writes some rows of a table over zeros.
-pub fn copy_rows(table: &Table, rows: &Rows, out: &mut [f64]) {
-    let width = table.n_columns();
-    let is_done = match table {
-        Table::Dense(values) => with_view!(values, view => view.as_slice().map(|all| {
-            vectorized!(_ => for (at, out) in out.chunks_exact_mut(width).enumerate() {
-                out.iter_mut().zip(&all[rows.get(at) * width..]).for_each(|(out, it)| *out = it.to_f64());
-            })
-        })),
-        _ => None,
-    };
-    if is_done.is_none() {
-        table.read(&Selection::new((0..width).collect()), rows, |column, stretch| {
-            stretch.for_each(|at, value| out[at * width + column] = value);
-        });
-    }
-}
-
-fn are_usable(values: &[f64]) -> bool {
-    vectorized!(_ => values.iter().fold(true, |ok, it| ok & (it.abs() <= 1e140)))
-}
-
-/// Fails, naming the column, if one of the `values` copied from these rows cannot be used.
-pub fn check_usable(table: &Table, rows: &Rows, values: &[f64]) -> Result<()> {
-    if !are_usable(values) {
-        Matrix::plain(table).inspect(rows, (0..table.n_columns()).collect(), false)?;
-    }
-    Ok(())
-}
-
-fn copy_all(context: &Context, table: &Table, rows: &Rows) -> Result<Vec<f64>> {
-    let (count, width) = (rows.count(), table.n_columns());
-    reserve_memory(24.0 * count as f64 * width as f64, || {
-        format!("Holding {count} rows of {width} columns")
-    })?;
-    let (mut values, step) = (zeroed(count * width), (16_384 / width).max(64));
-    context.map(values.chunks_mut(step * width).enumerate(), count * width, |(block, out)| {
-        copy_rows(table, &rows.slice(block * step..block * step + out.len() / width), out);
-        Ok(())
-    })?;
-    Ok(values)
-}
-
-/// Whether any value is too large to square and sum. NaN is not.
-pub fn has_huge(values: &[f64]) -> bool {
-    vectorized!(_ => values.iter().fold(false, |any, it| any | (it.abs() > 1e140)))
-}
-
-/// A table by row, with NaN where a value is missing.
-pub fn rows_with_gaps(context: &Context, table: &Table) -> Result<Vec<f64>> {
-    let values = copy_all(context, table, &Rows::Range(0..table.n_rows()))?;
-    if !has_huge(&values) {
-        return Ok(values);
-    }
-    let place = values.iter().position(|&it| has_huge(&[it])).expect("one is");
-    let column = place % table.n_columns();
-    Err(if values[place].is_infinite() {
-        Error::Infinite { column }
-    } else {
-        Error::Column { column, reason: "holds a value beyond 1e140. Rescale it." }
-    })
-}
-
 impl Points {
     fn new(n_columns: usize, values: Vec<f64>, entries: Option<Entries>) -> Self {
         Self { n_columns, values, entries, squares: OnceLock::new(), thinned: OnceLock::new() }
@@ -138,7 +75,7 @@ impl Points {
     /// Fails, naming the column, if a value cannot be used.
     pub fn gather(context: &Context, table: &Table, rows: &Rows, is_sparse: bool) -> Result<Self> {
         let (count, width) = (rows.count(), table.n_columns());
-        let points = if is_sparse {
+        if is_sparse {
             let (mut starts, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
             for at in 0..count {
                 if let Table::Sparse(sparse) = table {
@@ -153,12 +90,14 @@ impl Points {
                 }
                 starts.push(values.len());
             }
-            Self::new(width, values, Some((starts, columns)))
-        } else {
-            Self::new(width, copy_all(context, table, rows)?, None)
-        };
-        check_usable(table, rows, &points.values)?;
-        Ok(points)
+            check_usable(table, rows, &values)?;
+            return Ok(Self::new(width, values, Some((starts, columns))));
+        }
+        let (values, seen) = copy_all(context, (table, rows), |block| Ok(are_usable(block)))?;
+        if seen.contains(&false) {
+            check_usable(table, rows, &values)?;
+        }
+        Ok(Self::new(width, values, None))
     }
 
     /// [`Self::gather`], with [`Self::check_sizes`].
@@ -170,7 +109,7 @@ impl Points {
 
     /// Fails if these rows of a table are so small that their squares vanish.
     pub fn check_sizes(&self, table: &Table, rows: &Rows) -> Result<()> {
-        if self.values.iter().all(|it| it.abs() < 1e-140) {
+        if self.values.iter().all(|it| it.abs() < LEAST_SPREAD) {
             Matrix::plain(table).inspect(rows, (0..self.n_columns).collect(), true)?;
         }
         Ok(())
@@ -192,7 +131,8 @@ impl Points {
             Damaged,
             "its rows are malformed"
         );
-        Ok(())
+        // Nothing else in sparse rows bounds their width.
+        reserve_memory(32.0 * self.n_columns as f64, || format!("{} columns", self.n_columns))
     }
 
     pub fn count(&self) -> usize {
@@ -245,8 +185,14 @@ impl Points {
     /// The same rows without their zeros, if those are most of their values, as in one-hot columns.
     pub fn thinned(&self) -> &Self {
         let thin = || {
-            let held = self.values.iter().filter(|&&it| it != 0.0).count();
-            (!self.is_sparse() && 4 * held < self.values.len()).then(|| {
+            let (mut held, most) = (0, if self.is_sparse() { 0 } else { self.values.len() });
+            for part in self.values.chunks(4_096).take_while(|_| most > 0) {
+                held += part.iter().filter(|&&it| it != 0.0).count();
+                if 4 * held >= most {
+                    break;
+                }
+            }
+            (4 * held < most).then(|| {
                 let mut starts = vec![0];
                 let (mut columns, mut values) =
                     (Vec::with_capacity(held), Vec::with_capacity(held));

@@ -11,9 +11,11 @@ use crate::math::quantile::Weighted;
 use crate::math::simd::sum;
 
 /// Whole-number weights count as repeated rows up to this total,
-const MAX_REPEATS: f64 = (1 << 28) as f64;
+pub const MAX_REPEATS: f64 = (1 << 28) as f64;
 /// unless even the least is larger than this, as with survey weights or sums of money.
 const MAX_LEAST_REPEAT: f64 = 10.0;
+/// The largest total of a table of counts.
+const MAX_COUNTED: f64 = 1e12;
 
 /// What decides the scale of some weights.
 #[derive(Clone, Copy)]
@@ -63,6 +65,7 @@ pub struct Weights<'a> {
     /// The caller's weight that one here stands for.
     pub unit: f64,
     pub are_counts: bool,
+    are_whole: bool,
     /// Like `total`, it counts the rows of any peers too.
     pub n_rows: usize,
     pub total: f64,
@@ -108,7 +111,24 @@ impl<'a> Weights<'a> {
         let total = all.total / unit;
         let fixed_scale = power_of_two_below(2f64.powi(50) / total);
         let lightest_row = if are_counts { 1.0 } else { all.least / unit };
-        Self { values, unit, are_counts, n_rows: all.n_rows, total, lightest_row, fixed_scale }
+        Self {
+            values,
+            unit,
+            are_counts,
+            are_whole: all.are_whole,
+            n_rows: all.n_rows,
+            total,
+            lightest_row,
+            fixed_scale,
+        }
+    }
+
+    fn counted(&self) -> Self {
+        let is_table = !self.are_counts && self.are_whole && self.total * self.unit <= MAX_COUNTED;
+        let Some(values) = self.values.as_deref().filter(|_| is_table) else { return self.clone() };
+        let counts: Vec<f64> = values.iter().map(|it| (it * self.unit).round()).collect();
+        let all = Weighing::of(Some(&counts), counts.len());
+        Self::in_unit(Some(Cow::Owned(counts)), all, 1.0, true)
     }
 
     /// The weights of the rows at some positions, on the same scale.
@@ -116,11 +136,12 @@ impl<'a> Weights<'a> {
         let values: Option<Vec<f64>> =
             self.values.as_ref().map(|all| positions.iter().map(|&at| all[at as usize]).collect());
         let total = values.as_deref().map_or(positions.len() as f64, sum);
-        let Self { unit, are_counts, lightest_row, fixed_scale, .. } = *self;
+        let Self { unit, are_counts, are_whole, lightest_row, fixed_scale, .. } = *self;
         Weights {
             values: values.map(Cow::Owned),
             unit,
             are_counts,
+            are_whole,
             n_rows: positions.len(),
             total,
             lightest_row,
@@ -206,6 +227,11 @@ impl<'a> Samples<'a> {
             "X, y and sample_weight must have the same number of rows, and at least one."
         );
         Ok(Self { table, rows, targets, weights: Weights::new(weights, count) })
+    }
+
+    /// With whole weights as repeats however large the least is, as in a table of counts.
+    pub fn counted(&self) -> Self {
+        Self { weights: self.weights.counted(), rows: self.rows.clone(), ..*self }
     }
 
     pub fn count(&self) -> usize {

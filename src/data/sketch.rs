@@ -80,7 +80,8 @@ struct NonZero {
 impl NonZero {
     fn into_sketch(mut self, n_rows: usize, total_weight: f64) -> Sketch {
         let zeros = n_rows - self.keys.len();
-        let mut sketch = Sketch::default();
+        let masses = Vec::with_capacity(1 + self.keys.len().min(READ_ROWS));
+        let mut sketch = Sketch { masses, missing_rows: 0 };
         let mut zero_weight = total_weight;
         let mut add = |key: i64, weight: f64, rows: usize| {
             let value = f64::from_bits(ordered(key) as u64);
@@ -117,6 +118,7 @@ fn sketch_rows(samples: &Samples, columns: &Selection, positions: &[u32]) -> Vec
             positions.iter().map(|&at| samples.rows.get(at as usize) as u32).collect();
         samples.table.read(columns, &Rows::Listed(&rows), |slot, stretch| {
             let NonZero { keys, weights } = &mut found[slot];
+            keys.reserve(stretch.values.len());
             let nonzero = stretch.values.iter().filter(|&&value| value != 0.0);
             keys.extend(nonzero.map(|value| ordered(value.to_bits() as i64)));
             if !samples.weights.are_equal() {

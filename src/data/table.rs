@@ -201,6 +201,10 @@ impl Stretch<'_> {
     }
 }
 
+/// Sums of squares of larger values would overflow, and those of smaller spreads would vanish.
+pub const LARGEST: f64 = 1e140;
+pub const LEAST_SPREAD: f64 = 1e-140;
+
 /// The columns to read, in increasing order. A column's place among them is its slot.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -215,6 +219,10 @@ impl Selection {
         let mut slots = vec![u32::MAX; columns.last().map_or(0, |last| last + 1 - first)];
         columns.iter().zip(0..).for_each(|(column, slot)| slots[column - first] = slot);
         Self { columns, slots }
+    }
+
+    pub fn all(n_columns: usize) -> Self {
+        Self::new((0..n_columns).collect())
     }
 
     pub fn columns(&self) -> &[usize] {
@@ -273,11 +281,17 @@ impl Table<'_> {
         }
     }
 
+    pub fn require_columns(&self, expected: usize) -> Result<()> {
+        let found = self.n_columns();
+        ensure!(found == expected, Invalid, "X has {found} columns; expected {expected}.");
+        Ok(())
+    }
+
     /// Fails unless there are `expected` columns and no value is infinite.
     pub fn check(&self, context: &Context, expected: usize) -> Result<()> {
         const TASK_SIZE: usize = 1 << 20;
-        let (n_rows, n_columns) = (self.n_rows(), self.n_columns());
-        ensure!(n_columns == expected, Invalid, "X has {n_columns} columns; expected {expected}.");
+        self.require_columns(expected)?;
+        let n_rows = self.n_rows();
         let step = (TASK_SIZE * n_rows / self.size().max(1)).max(1);
         let blocks = (0..n_rows).step_by(step).map(|start| start..n_rows.min(start + step));
         context.map(blocks, self.size() / 4, |rows| {
@@ -297,7 +311,7 @@ impl Table<'_> {
 
     fn locate_infinity(&self, rows: Range<usize>) -> Error {
         let mut column = usize::MAX;
-        let everything = Selection::new((0..self.n_columns()).collect());
+        let everything = Selection::all(self.n_columns());
         self.read(&everything, &Rows::Range(rows), |slot, stretch| {
             if stretch.values.iter().any(|value| value.is_infinite()) {
                 column = column.min(slot);

@@ -12,6 +12,9 @@ use crate::math::simd::vectorized;
 use crate::math::vector::{Aligned, padded};
 use crate::runtime::Context;
 
+/// Long rows are multiplied this many columns at a time, which keeps the probes in the cache.
+const STAGE: usize = 256;
+
 enum Layout {
     /// Transposed, in panels of [`panel_lanes`] probes.
     Panels(Aligned),
@@ -88,9 +91,16 @@ impl<P: Deref<Target = Points>> Probes<P> {
         } else {
             let mut values = Aligned::zeros(padded(listed.len()) * width);
             for (panel, rows) in values.chunks_mut(lanes * width).zip(listed.chunks(lanes)) {
-                for (lane, &row) in rows.iter().enumerate() {
-                    let outs = panel[lane..].iter_mut().step_by(padded(rows.len()));
-                    outs.zip(source.get(row as usize).values).for_each(|(out, &it)| *out = it);
+                let stride = padded(rows.len());
+                for (first, stage) in (0..).step_by(64).zip(panel.chunks_mut(64 * stride)) {
+                    for (lane, &row) in rows.iter().enumerate() {
+                        let own = &source.get(row as usize).values[first..];
+                        stage[lane..]
+                            .iter_mut()
+                            .step_by(stride)
+                            .zip(own)
+                            .for_each(|(out, &it)| *out = it);
+                    }
                 }
             }
             Layout::Panels(values)
@@ -167,16 +177,17 @@ impl<P: Deref<Target = Points>> Probes<P> {
                                 }
                             });
                         } else {
-                            let (left_steps, is_lower) = ((width, 1), false);
-                            Product {
-                                left,
-                                left_steps,
-                                right,
-                                width: stride,
-                                is_lower,
-                                upcoming: &[],
+                            for (stage, right) in right.chunks(STAGE * stride).enumerate() {
+                                Product {
+                                    left: &left[stage * STAGE..],
+                                    left_steps: (width, 1),
+                                    right,
+                                    width: stride,
+                                    is_lower: false,
+                                    upcoming: &[],
+                                }
+                                .continue_in(out);
                             }
-                            .add_to(out);
                         }
                     }
                     Layout::Inverted(holders) => {

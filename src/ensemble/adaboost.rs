@@ -6,7 +6,7 @@ use ndarray::Array2;
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::forest::Sampler;
+use super::bootstrap::Sampler;
 use crate::data::samples::Weights;
 use crate::data::table::Table;
 use crate::error::{Result, ensure};

@@ -2,5 +2,6 @@
 
 pub mod adaboost;
 pub mod boosting;
+pub mod bootstrap;
 pub mod forest;
 pub mod out_of_bag;

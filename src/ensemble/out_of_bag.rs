@@ -3,7 +3,8 @@
 use ndarray::Array2;
 use rand::seq::SliceRandom;
 
-use super::forest::{Forest, Sampler, fingerprint};
+use super::bootstrap::{Sampler, fingerprint};
+use super::forest::Forest;
 use crate::error::{Result, ensure};
 use crate::runtime::random::stream;
 use crate::runtime::{Context, reserve_memory};

@@ -22,6 +22,7 @@ const MANY_OUTPUTS: usize = 4;
 pub struct Expansion {
     pub kernel: Kernel,
     /// What is taken from every row first, or nothing.
+    #[serde(with = "crate::storage::packed")]
     pub centre: Vec<f64>,
     pub points: Points,
     /// Where each group of points starts, and where the last ends. Groups are summed apart.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::design::Design;
 use crate::data::points::Points;
 use crate::data::samples::Samples;
+use crate::data::table::LARGEST;
 use crate::data::table::Rows;
 use crate::data::tiles::{Probes, Tile, product_cost};
 use crate::error::{Result, ensure};
@@ -65,7 +66,7 @@ impl Kernel {
     pub fn check(self, points: &Points) -> Result<()> {
         if let Self::Polynomial { gamma, coef0, degree } = self {
             let longest = points.squares().iter().copied().fold(0.0, f64::max);
-            let is_finite = (gamma * longest + coef0.abs()).powf(f64::from(degree)) < 1e140;
+            let is_finite = (gamma * longest + coef0.abs()).powf(f64::from(degree)) < LARGEST;
             ensure!(
                 is_finite,
                 Invalid,

@@ -17,7 +17,8 @@ use crate::data::samples::Samples;
 use crate::data::table::{Rows, Table, Values};
 use crate::data::tiles::Probes;
 use crate::error::{Error, Result, ensure};
-use crate::linear::classify::{self, logistic_loss};
+use crate::linear::classify;
+use crate::loss::Loss;
 use crate::loss::Penalty;
 use crate::math::dense;
 use crate::optim::smooth::Method;
@@ -117,7 +118,7 @@ pub fn fit(
     samples: &Samples,
     params: &Params,
 ) -> Result<(KernelModel, Outcome)> {
-    let (n, loss, kernel) = (samples.count(), logistic_loss(params.n_classes), params.kernel);
+    let (n, loss, kernel) = (samples.count(), Loss::log_loss(params.n_classes), params.kernel);
     let solve = |samples: &Samples| {
         let (design, penalty) =
             (Design::new(samples, params.has_intercept), Penalty { l1: 0.0, l2: 1.0 / params.c });

@@ -9,10 +9,11 @@ use crate::data::design::is_sparse;
 use crate::data::table::{Rows, Table};
 use crate::data::tiles::panel_lanes;
 use crate::error::{Result, ensure};
-use crate::linear::best_class;
 use crate::loss::Link;
+use crate::math::outputs::best_class;
+use crate::math::vector::are_finite;
 
-use crate::runtime::{Context, reserve_memory, zeroed};
+use crate::runtime::Context;
 use crate::storage::Stored;
 
 /// What the decision values mean.
@@ -29,6 +30,7 @@ pub enum Head {
 #[derive(Serialize, Deserialize)]
 pub struct KernelModel {
     pub expansion: Expansion,
+    #[serde(with = "crate::storage::packed")]
     pub intercepts: Vec<f64>,
     pub head: Head,
 }
@@ -53,6 +55,16 @@ impl Stored for KernelModel {
             }
         };
         ensure!(fits, Damaged, "its intercepts do not match its classes");
+        let has_sigmoids = match &self.head {
+            Head::Pairs(sigmoids) => sigmoids.iter().all(|it| are_finite(&[it.level, it.slope])),
+            Head::Linked(_) => true,
+        };
+        let numbers = [&self.intercepts, &self.expansion.coefficients, &self.expansion.centre];
+        ensure!(
+            has_sigmoids && numbers.into_iter().all(|it| are_finite(it)),
+            Damaged,
+            "a coefficient is not finite"
+        );
         Ok(())
     }
 }
@@ -78,25 +90,13 @@ impl KernelModel {
         finish: impl Fn(&[f64], &mut [T]) + Sync,
     ) -> Result<Array2<T>> {
         let (expansion, n_rows) = (&self.expansion, table.n_rows());
-        let (points, found) = (&expansion.points, table.n_columns());
-        ensure!(
-            found == points.n_columns(),
-            Invalid,
-            "X has {found} columns; expected {}.",
-            points.n_columns()
-        );
-        reserve_memory(8.0 * n_rows as f64 * width as f64, || format!("Predicting {n_rows} rows"))?;
+        let points = &expansion.points;
+        table.require_columns(points.n_columns())?;
         // Dense queries of sparse points form panels too, of at least this many.
         let step = if points.is_sparse() && !is_sparse(table) { 72 } else { panel_lanes(points) };
         let cost = expansion.kernel.cost(points) * (points.count() * n_rows) as f64;
-        let mut out = zeroed(n_rows * width);
-        context.map(out.chunks_mut(step * width).enumerate(), cost as usize, |(part, out)| {
-            let count = out.len() / width;
-            let queries = expansion.queries(
-                context,
-                table,
-                &Rows::Range(part * step..part * step + count),
-            )?;
+        context.fill_rows((n_rows, width), (step, cost as usize), |rows, out| {
+            let queries = expansion.queries(context, table, &Rows::Range(rows))?;
             let ((sums, lanes), height) = (expansion.sums(context, &queries)?, expansion.height());
             let mut values = self.intercepts.clone();
             for (lane, out) in out.chunks_exact_mut(width).enumerate() {
@@ -114,15 +114,14 @@ impl KernelModel {
                     }
                 }
                 ensure!(
-                    values.iter().all(|it| it.is_finite()),
+                    are_finite(&values),
                     Invalid,
                     "X holds values so large that the kernel overflows."
                 );
                 finish(&values, out);
             }
             Ok(())
-        })?;
-        Ok(Array2::from_shape_vec((n_rows, width), out).expect("the length matches"))
+        })
     }
 
     pub fn raw(&self, context: &Context, table: &Table) -> Result<Array2<f64>> {

@@ -41,10 +41,6 @@ pub struct Classifier {
     pub progress: Progress,
 }
 
-pub fn logistic_loss(n_classes: usize) -> Loss {
-    if n_classes == 2 { Loss::Logistic } else { Loss::Softmax { classes: n_classes } }
-}
-
 /// Refuses more coefficients than the optimiser's vectors have room for.
 pub fn reserve(design: &Design, outputs: usize) -> Result<()> {
     let floats = (30 * design.width() + 1024) as f64 * lanes(outputs) as f64;
@@ -132,9 +128,10 @@ pub fn fit(
     let is_plain = remote.is_none() && start.is_none() && params.method == Method::Adaptive;
     if is_wide && is_plain && penalty.l1 == 0.0 && penalty.l2 > 0.0 && !design.matrix.is_sparse() {
         let centred = Centred::new(context, design)?;
-        let fitted = in_row_space(context, &centred, |rotated| {
-            fit(context, (rotated, None), (loss, penalty), params, None)
-        })?;
+        let fitted =
+            in_row_space(context, &centred, penalty.l2 / design.weights.unit, |rotated| {
+                fit(context, (rotated, None), (loss, penalty), params, None)
+            })?;
         let progress = Progress::after(design, &centred.moments, outputs);
         return Ok(Classifier { progress, ..fitted });
     }

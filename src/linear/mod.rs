@@ -13,7 +13,8 @@ pub mod perceptron;
 pub mod questions;
 mod row_space;
 mod scatter;
+mod standards;
 pub mod stochastic;
 pub mod svm;
 
-pub use model::{LinearModel, best_class};
+pub use model::LinearModel;

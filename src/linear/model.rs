@@ -11,10 +11,9 @@ use crate::data::design::{Matrix, in_lanes, is_by_column, lanes, multiply_column
 use crate::data::table::{Rows, Table};
 use crate::error::{Result, ensure};
 use crate::loss::Link;
-use crate::math::outputs::{interleave, separate};
-use crate::math::simd::vectorized;
-use crate::math::vector::{Aligned, stride};
-use crate::runtime::{Context, reserve_memory, zeroed};
+use crate::math::outputs::{best_class, interleave, separate};
+use crate::math::vector::{Aligned, are_finite, stride};
+use crate::runtime::Context;
 use crate::storage::Stored;
 
 #[derive(Serialize, Deserialize)]
@@ -40,7 +39,7 @@ impl Stored for LinearModel {
             Damaged,
             "its coefficients do not match its columns"
         );
-        ensure!(self.rows.iter().all(|it| it.is_finite()), Damaged, "a coefficient is not finite");
+        ensure!(are_finite(&self.rows), Damaged, "a coefficient is not finite");
         self.memory.as_ref().map_or(Ok(()), |it| it.validate(self.n_features, self.outputs()))
     }
 }
@@ -48,7 +47,7 @@ impl Stored for LinearModel {
 impl LinearModel {
     pub fn new(rows: Vec<f64>, n_features: usize, link: Link) -> Result<Self> {
         ensure!(
-            rows.iter().all(|it| it.is_finite()),
+            are_finite(&rows),
             Invalid,
             "The coefficients overflow: X, y and the weights span too many orders of magnitude. \
              Rescale them."
@@ -84,9 +83,7 @@ impl LinearModel {
         finish: impl Fn(&[f64], usize, &mut [T]) + Sync,
     ) -> Result<Array2<T>> {
         let (n_rows, n_features, outputs) = (table.n_rows(), self.n_features, self.outputs());
-        let found = table.n_columns();
-        ensure!(found == n_features, Invalid, "X has {found} columns; expected {n_features}.");
-        reserve_memory(8.0 * n_rows as f64 * width as f64, || format!("Predicting {n_rows} rows"))?;
+        table.require_columns(n_features)?;
         let lanes = lanes(outputs);
         let size = 1 + n_features;
         let packed = self.packed.get_or_init(|| in_lanes(&self.rows, size, stride(size)));
@@ -96,15 +93,13 @@ impl LinearModel {
             (matrix.row_cost(lanes), if by_column { 1_024 } else { matrix.block_rows() });
         let part_rows =
             ((20_000.0 / row_cost) as usize).max(n_rows / 64).max(1).next_multiple_of(block_rows);
-        let mut out = zeroed(n_rows * width);
-        let parts = out.chunks_mut(part_rows * width).enumerate();
-        context.map(parts, (row_cost * n_rows as f64) as usize, |(part, out)| {
-            let (first, mut raw) = (part * part_rows, Vec::new());
-            let end = first + out.len() / width;
+        let cost = (row_cost * n_rows as f64) as usize;
+        context.fill_rows((n_rows, width), (part_rows, cost), |Range { start: first, end }, out| {
+            let mut raw = Vec::new();
             let mut take = |block: Range<usize>, raw: &[f64]| {
                 let raw = &raw[..block.len() * lanes];
                 // Even a coefficient of zero lets NaN and infinity through.
-                if !vectorized!(_ => raw.iter().fold(true, |ok, it| ok & it.is_finite())) {
+                if !are_finite(raw) {
                     matrix.inspect(&rows.slice(block.clone()), (0..n_features).collect(), false)?;
                     ensure!(false, Invalid, "X holds values so large that a prediction overflows.");
                 }
@@ -126,8 +121,7 @@ impl LinearModel {
                 shard.multiply(packed, lanes, &mut raw);
                 take(block, &raw)
             })
-        })?;
-        Ok(Array2::from_shape_vec((n_rows, width), out).expect("the length matches"))
+        })
     }
 
     pub fn raw(&self, context: &Context, table: &Table) -> Result<Array2<f64>> {
@@ -164,13 +158,4 @@ impl LinearModel {
             }
         })
     }
-}
-
-/// The first class with the largest score. A single score is that of class one against zero.
-pub fn best_class(scores: &[f64]) -> usize {
-    if let [score] = scores {
-        return usize::from(*score > 0.0);
-    }
-    let better = |best: (usize, f64), (at, &score)| if score > best.1 { (at, score) } else { best };
-    scores.iter().enumerate().fold((0, f64::NEG_INFINITY), better).0
 }

@@ -172,7 +172,7 @@ impl<'a> Risk<'a> {
             return f64::INFINITY;
         }
         let (n_rows, size) = (design.weights.n_rows as f64, size as f64);
-        n_rows * design.gram_pass(grams).row_cost + size * size * (5.0 + 0.01 * size)
+        n_rows * design.gram_pass(grams).row_cost + size * size * (10.0 + 0.015 * size)
     }
 }
 

@@ -3,15 +3,20 @@
 //! With more than two classes, a mistake moves the right class up and its best rival down, so it
 //! ends without mistakes wherever some linear rule does.
 
+use ndarray::ArrayView2;
 use rand::seq::SliceRandom;
 
 use super::classify::reserve;
 use super::geometry::{Geometry, Weights};
-use super::model::best_class;
-use super::stochastic::Standards;
+use crate::math::outputs::best_class;
+
+use super::standards::Standards;
+use crate::data::copy::copy_all;
+use crate::data::design::is_by_column;
 use crate::data::design::{Design, Pass, Shard, in_lanes, lanes};
+use crate::data::samples::Samples;
 use crate::data::stream::Stream;
-use crate::data::table::Rows;
+use crate::data::table::{Rows, Table, Values};
 use crate::error::Result;
 use crate::math::vector::{add_scaled, reciprocal};
 use crate::optim::{Limits, Outcome, Stop};
@@ -51,6 +56,9 @@ fn error_rates(context: &Context, design: &Design, candidates: &[Vec<f64>]) -> R
         },
     )
 }
+
+/// The most values that are copied to lie by row.
+const MOST_COPIED: usize = 1 << 24;
 
 /// Many rows are shuffled in short runs, which memory delivers faster than single ones.
 fn shuffled(n_rows: usize, random: &mut random::Generator) -> Vec<u32> {
@@ -246,8 +254,28 @@ pub fn fit(
     );
     let first =
         |k: usize| start.map_or(vec![0.0; width], |rows| design.shifted(&rows[k * size..][..size]));
+    // Shuffled rows are gathered from columns several times slower than they are learnt from.
+    let table = design.matrix.table;
+    let is_copied = is_by_column(table)
+        && params.seed.is_some()
+        && limits.max_iterations > 1
+        && table.size() <= MOST_COPIED;
+    let all = (table, &Rows::Range(0..table.n_rows()));
+    let copy = is_copied.then(|| copy_all(context, all, |_| Ok(()))).transpose()?;
+    let shape = (table.n_rows(), table.n_columns());
+    let by_row = copy.as_ref().map(|it| {
+        Table::Dense(Values::F64(ArrayView2::from_shape(shape, &it.0).expect("the length matches")))
+    });
+    let samples = by_row.as_ref().map(|table| Samples {
+        table,
+        rows: design.rows(),
+        targets: &design.targets,
+        weights: design.weights.clone(),
+    });
+    let shift = || design.matrix.shift.clone();
+    let copied = samples.as_ref().map(|it| Design::shifted_by(it, shift(), design.has_intercept()));
     let mut learner = Learner {
-        design,
+        design: copied.as_ref().unwrap_or(design),
         stream,
         params,
         overlaps: geometry.overlaps(context, design)?,

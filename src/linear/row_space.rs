@@ -24,18 +24,25 @@ enum Root {
 }
 
 impl Root {
-    fn new(context: &Context, centred: &Centred) -> Result<Self> {
+    fn new(context: &Context, centred: &Centred, l2: f64) -> Result<Self> {
         let (products, n) = (kernel(context, centred)?, centred.design.n_rows);
         let trace: f64 = (0..n).map(|i| products[(i, i)]).sum();
-        if let Some(factor) = cholesky(context, products)?
-            && (0..n).all(|i| factor.L()[(i, i)].powi(2) > 1e-7 * trace)
+        // Raising the diagonal lets dependent rows through, and moves a score by about its
+        // ratio to the penalty.
+        let raise = 1e-8 * l2;
+        let is_raised = raise > 1e-13 * products.diagonal().column_vector().norm_max();
+        let mut raised = products.clone();
+        (0..n).filter(|_| is_raised).for_each(|i| raised[(i, i)] += raise);
+        let least = if is_raised { 0.5 * raise } else { 1e-7 * trace };
+        if let Some(factor) = cholesky(context, raised)?
+            && (0..n).all(|i| factor.L()[(i, i)].powi(2) > least)
         {
             let lower = factor.L();
             return Ok(Self::Triangle(Mat::from_fn(n, n, |i, j| {
                 if j <= i { lower[(i, j)] } else { 0.0 }
             })));
         }
-        let (basis, squares) = spectrum(context, centred, 0.0)?;
+        let (basis, squares) = spectrum(context, centred, products, 0.0)?;
         let least = 1e-24 * squares.iter().copied().fold(0.0, f64::max);
         let lengths = squares.iter().map(|&it| if it > least { it.sqrt() } else { 0.0 }).collect();
         Ok(Self::Spectral(basis, lengths))
@@ -70,9 +77,10 @@ impl Root {
 pub fn in_row_space(
     context: &Context,
     centred: &Centred,
+    l2: f64,
     fit: impl Fn(&Design) -> Result<Classifier>,
 ) -> Result<Classifier> {
-    let (design, root) = (centred.design, Root::new(context, centred)?);
+    let (design, root) = (centred.design, Root::new(context, centred, l2)?);
     let coordinates = root.coordinates(&centred.roots);
     let table = Table::Dense(Values::F64(coordinates.view()));
     let samples = Samples {

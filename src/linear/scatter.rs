@@ -105,13 +105,17 @@ impl Sums {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Scatter {
     pub weight: f64,
+    #[serde(with = "crate::storage::packed")]
     pub means: Vec<f64>,
     pub target_means: Vec<f64>,
     /// Each column's length before centring, to which its rounding is proportional.
+    #[serde(with = "crate::storage::packed")]
     pub norms: Vec<f64>,
     /// XᵀX.
+    #[serde(with = "crate::storage::packed")]
     pub gram: Vec<f64>,
     /// Xᵀy for one target after another.
+    #[serde(with = "crate::storage::packed")]
     pub cross: Vec<f64>,
     pub target_squares: Vec<f64>,
 }

@@ -172,7 +172,8 @@ pub fn fit(
         && design.n_rows <= FEW_ROWS
         && design.n_features() >= DUAL_COLUMNS.max(2 * design.n_rows)
     {
-        return in_row_space(context, &Centred::new(context, design)?, |rotated| {
+        let l2 = penalty.l2 / design.weights.unit;
+        return in_row_space(context, &Centred::new(context, design)?, l2, |rotated| {
             fit(context, rotated, (n_classes, is_squared), penalty, limits)
         });
     }

@@ -54,6 +54,9 @@ macro_rules! for_rows {
 }
 
 impl Loss {
+    pub fn log_loss(classes: usize) -> Self {
+        if classes == 2 { Self::Logistic } else { Self::Softmax { classes } }
+    }
     pub fn outputs(self) -> usize {
         if let Self::Softmax { classes } = self { classes } else { 1 }
     }

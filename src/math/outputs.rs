@@ -10,12 +10,28 @@ pub fn interleave(values: &mut [f64], n_rows: usize, out: &mut [f64]) {
     }
 }
 
+pub fn first_of_largest(scores: &[f64]) -> usize {
+    let better = |best: (usize, f64), (at, &score)| if score > best.1 { (at, score) } else { best };
+    scores.iter().enumerate().fold((0, f64::NEG_INFINITY), better).0
+}
+
+/// The first class with the largest score. A single score is that of class one against zero.
+pub fn best_class(scores: &[f64]) -> usize {
+    if let [score] = scores { usize::from(*score > 0.0) } else { first_of_largest(scores) }
+}
+
+/// Writes, over zeros, the [`best_class`] of each row.
+pub fn best_classes(scores: &mut [f64], n_rows: usize, out: &mut [u32]) {
+    if scores.len() > n_rows {
+        return first_largest(scores, n_rows, out);
+    }
+    out.iter_mut().zip(scores).for_each(|(out, it)| *out = best_class(&[*it]) as u32);
+}
+
 /// Writes, over zeros, the first output in which each row is largest.
 pub fn first_largest(values: &mut [f64], n_rows: usize, out: &mut [u32]) {
     if let [out] = out {
-        let better =
-            |best: (u32, f64), it: (u32, &f64)| if *it.1 > best.1 { (it.0, *it.1) } else { best };
-        return *out = (0..).zip(&*values).fold((0, values[0]), better).0;
+        return *out = first_of_largest(values) as u32;
     }
     let (best, others) = values.split_at_mut(n_rows);
     vectorized!(_ => for (output, values) in (1..).zip(others.chunks_exact(n_rows)) {

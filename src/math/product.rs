@@ -22,17 +22,26 @@ pub struct Product<'a> {
 
 impl Product<'_> {
     pub fn add_to(self, out: &mut [f64]) {
+        self.run::<false>(out)
+    }
+
+    /// Takes `out` as the running sums, so that a product in stages has the bits of a whole one.
+    pub fn continue_in(self, out: &mut [f64]) {
+        self.run::<true>(out)
+    }
+
+    fn run<const CONTINUES: bool>(self, out: &mut [f64]) {
         let (height, depth) = (out.len() / self.width, self.right.len() / self.width);
         if height == 0 || depth == 0 {
             return;
         }
         let last = (height - 1) * self.left_steps.0 + (depth - 1) * self.left_steps.1;
         assert!(last < self.left.len() && (height | self.width).is_multiple_of(LANES));
-        vectorized!(simd => self.add_with(simd, out))
+        vectorized!(simd => self.add_with::<_, CONTINUES>(simd, out))
     }
 
     #[inline(always)]
-    fn add_with<S: Simd>(mut self, simd: S, out: &mut [f64]) {
+    fn add_with<S: Simd, const CONTINUES: bool>(mut self, simd: S, out: &mut [f64]) {
         let (width, mut column) = (self.width, 0);
         // A strip of `right` stays in the nearest cache while every band of `left` passes it.
         while column < width {
@@ -51,12 +60,17 @@ impl Product<'_> {
                 let row = band * LANES;
                 match if self.is_lower { most.min(band + 1 - skipped) } else { most } {
                     _ if is_narrow => {
-                        self.tile::<S, 4, 1>(simd, row, start, out);
-                        self.tile::<S, 4, 1>(simd, row + 4, start, &mut out[4 * width..]);
+                        self.tile::<S, 4, 1, CONTINUES>(simd, row, start, out);
+                        self.tile::<S, 4, 1, CONTINUES>(
+                            simd,
+                            row + 4,
+                            start,
+                            &mut out[4 * width..],
+                        );
                     }
-                    1 => self.tile::<S, LANES, 1>(simd, row, start, out),
-                    2 => self.tile::<S, LANES, 2>(simd, row, start, out),
-                    _ => self.tile::<S, LANES, 3>(simd, row, start, out),
+                    1 => self.tile::<S, LANES, 1, CONTINUES>(simd, row, start, out),
+                    2 => self.tile::<S, LANES, 2, CONTINUES>(simd, row, start, out),
+                    _ => self.tile::<S, LANES, 3, CONTINUES>(simd, row, start, out),
                 }
             }
             column += most * LANES;
@@ -65,7 +79,7 @@ impl Product<'_> {
 
     /// Adds a tile that stays in registers.
     #[inline(always)]
-    fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
+    fn tile<S: Simd, const ROWS: usize, const VECTORS: usize, const CONTINUES: bool>(
         &mut self,
         simd: S,
         row: usize,
@@ -86,6 +100,16 @@ impl Product<'_> {
         }
         let zero = f64x8::splat(simd, 0.0);
         let mut sums = [[zero; VECTORS]; ROWS];
+        if CONTINUES {
+            for (i, sums) in sums.iter_mut().enumerate() {
+                for (v, sum) in sums.iter_mut().enumerate() {
+                    *sum = f64x8::from_slice(
+                        simd,
+                        &out[i * self.width + column + v * LANES..][..LANES],
+                    );
+                }
+            }
+        }
         for d in 0..depth {
             prefetch(fetch);
             fetch = fetch.wrapping_add(fetch_step);
@@ -107,7 +131,7 @@ impl Product<'_> {
         for (i, sums) in sums.iter().enumerate() {
             for (v, &sum) in sums.iter().enumerate() {
                 let out = &mut out[i * self.width + column + v * LANES..][..LANES];
-                (f64x8::from_slice(simd, out) + sum).store_slice(out);
+                if CONTINUES { sum } else { f64x8::from_slice(simd, out) + sum }.store_slice(out);
             }
         }
     }
@@ -169,6 +193,21 @@ mod tests {
         let terms = left[..depth].iter().copied().enumerate().filter(|it| it.1 != 0.0);
         vectorized!(simd => add_rows(simd, &mut row, terms, &right));
         assert_eq!(row, whole[..width]);
+    }
+
+    #[test]
+    fn a_product_in_stages_has_the_bits_of_a_whole_one() {
+        let (width, depth) = (5 * LANES, 13);
+        let left: Vec<f64> = (0..LANES * depth).map(|i| (i as f64).cos()).collect();
+        let right: Vec<f64> = (0..depth * width).map(|i| (i as f64).sin()).collect();
+        let (mut whole, mut staged) = (vec![0.0; LANES * width], vec![0.0; LANES * width]);
+        let (left_steps, is_lower) = ((depth, 1), false);
+        let all =
+            Product { left: &left, left_steps, right: &right, width, is_lower, upcoming: &[] };
+        all.add_to(&mut whole);
+        Product { right: &right[..6 * width], ..all }.continue_in(&mut staged);
+        Product { left: &left[6..], right: &right[6 * width..], ..all }.continue_in(&mut staged);
+        assert_eq!(staged, whole);
     }
 
     #[test]

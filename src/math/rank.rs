@@ -11,6 +11,12 @@ pub fn ordered(bits: i64) -> i64 {
     bits ^ (((bits >> 63) as u64) >> 1) as i64
 }
 
+/// The same without a sign.
+#[inline(always)]
+pub fn ordered_key(value: f64) -> u64 {
+    ordered(value.to_bits() as i64) as u64 ^ 1 << 63
+}
+
 /// A two-level search tree: one vector comparison picks a group, and another the place within it.
 #[derive(Clone, Debug)]
 pub struct Ranker {

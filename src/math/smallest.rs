@@ -13,8 +13,7 @@ fn precedes(a: Numbered, b: Numbered) -> bool {
 /// An integer that orders like the item, and compares without a branch.
 #[inline(always)]
 fn key(&(value, number): &Numbered) -> u128 {
-    let bits = (value + 0.0).to_bits();
-    u128::from(bits ^ (((bits as i64 >> 63) as u64) | 1 << 63)) << 32 | u128::from(number)
+    u128::from(super::rank::ordered_key(value + 0.0)) << 32 | u128::from(number)
 }
 
 #[derive(Clone)]

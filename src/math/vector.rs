@@ -90,6 +90,10 @@ pub fn add_scaled(out: &mut [f64], factor: f64, values: &[f64]) {
     })
 }
 
+pub fn are_finite(values: &[f64]) -> bool {
+    vectorized!(_ => values.iter().fold(true, |all, it| all & it.is_finite()))
+}
+
 pub fn scale(values: &mut [f64], factor: f64) {
     values.iter_mut().for_each(|value| *value *= factor);
 }

@@ -111,12 +111,12 @@ impl Method {
                     + 20.0 * bytes.filter(context, block, lists)? as f64)
             })?,
             Self::Products(centre, centred) => filtered(&|lists| {
-                filter_by_products(
-                    context,
-                    centred.as_ref().unwrap_or(points),
-                    &block.clone().shifted(centre),
-                    lists,
-                )?;
+                match centred {
+                    Some(centred) => {
+                        filter_by_products(context, centred, &block.clone().shifted(centre), lists)
+                    }
+                    None => filter_by_products(context, points, block, lists),
+                }?;
                 Ok(pairs * product_cost(points))
             })?,
             Self::Pairs => {

@@ -13,8 +13,9 @@ use crate::data::points::Points;
 use crate::data::samples::Samples;
 use crate::data::table::{Rows, Table};
 use crate::error::{Result, ensure};
-use crate::linear::best_class;
+use crate::math::outputs::best_class;
 use crate::math::smallest::Numbered;
+use crate::math::vector::are_finite;
 use crate::runtime::{Context, reserve_memory, zeroed};
 use crate::storage::Stored;
 
@@ -66,9 +67,14 @@ impl Stored for Neighbors {
                     && *n_classes <= count
                     && classes.iter().all(|&it| (it as usize) < *n_classes)
             }
-            Targets::Values(values) => !values.is_empty() && values.len().is_multiple_of(count),
+            Targets::Values(values) => {
+                !values.is_empty() && values.len().is_multiple_of(count) && are_finite(values)
+            }
         };
-        let has_weights = self.weights.as_ref().is_none_or(|it| it.len() == count);
+        let has_weights = self
+            .weights
+            .as_ref()
+            .is_none_or(|it| it.len() == count && are_finite(it) && it.iter().all(|&it| it >= 0.0));
         let has_metric = !matches!(self.metric, Metric::Minkowski(p) if p.is_nan() || p <= 0.0);
         let has_rows = count > 0 && (1..=count).contains(&self.usual_count);
         ensure!(
@@ -133,12 +139,7 @@ impl Neighbors {
         let (n_queries, available) = match queries {
             Queries::Own => (n_points, n_points - 1),
             Queries::Rows(table, rows) => {
-                ensure!(
-                    table.n_columns() == width,
-                    Invalid,
-                    "X has {} columns; expected {width}.",
-                    table.n_columns()
-                );
+                table.require_columns(width)?;
                 (rows.len(), n_points)
             }
         };
@@ -148,7 +149,8 @@ impl Neighbors {
             Invalid,
             "Expected n_neighbors <= n_samples_fit, but n_neighbors = {count} and only {available} rows can be neighbours (n_samples = {n_points}). Lower n_neighbors."
         );
-        let shared = n_queries.div_ceil(2 * context.threads()).next_multiple_of(24);
+        let shared = n_queries.div_ceil(2 * context.threads());
+        let shared = shared.next_multiple_of(if shared < 96 { 8 } else { 24 });
         Ok((
             n_queries,
             shared.min(self.index(context)?.block_size(&self.points)).min(200_000 / count).max(1),

@@ -16,8 +16,9 @@ use crate::data::shard::BLOCK_ROWS;
 use crate::data::sketch::sketch_groups;
 use crate::data::table::{Rows, Table};
 use crate::error::{Result, ensure};
+use crate::math::outputs::first_of_largest;
 use crate::math::simd::vectorized;
-use crate::runtime::{Context, reserve_memory};
+use crate::runtime::Context;
 use crate::storage::Stored;
 
 /// Enough rows to place a few quantiles.
@@ -158,10 +159,8 @@ impl Classifier {
     pub fn probabilities(&self, context: &Context, table: &Table) -> Result<Array2<f64>> {
         let (n_rows, n_columns, n_classes) = (table.n_rows(), self.codings.len(), self.n_classes());
         table.check(context, n_columns)?;
-        reserve_memory(8.0 * n_rows as f64 * n_classes as f64, || "The result".into())?;
-        let mut out = vec![0.0; n_rows * n_classes];
-        let tasks = Block::ranges(n_rows).zip(out.chunks_mut(BLOCK_ROWS * n_classes));
-        context.map(tasks, n_rows * n_columns * (4 + n_classes), |(rows, out)| {
+        let cost = n_rows * n_columns * (4 + n_classes);
+        context.fill_rows((n_rows, n_classes), (BLOCK_ROWS, cost), |rows, out| {
             let block = Block::read(table, &Rows::Range(0..n_rows), rows, &coder(&self.codings));
             let mut below = vec![Vec::new(); n_columns];
             for (row, sums) in out.chunks_exact_mut(n_classes).enumerate() {
@@ -173,17 +172,15 @@ impl Classifier {
                 normalise(sums);
             }
             Ok(())
-        })?;
-        Ok(Array2::from_shape_vec((n_rows, n_classes), out).expect("the length matches"))
+        })
     }
 
     /// The first of the likeliest classes of each row.
     pub fn classes(&self, context: &Context, table: &Table) -> Result<Array2<u32>> {
         let chances = self.probabilities(context, table)?;
-        Ok(Array2::from_shape_fn((chances.nrows(), 1), |(row, _)| {
-            let row = chances.row(row);
-            (0..row.len()).fold(0, |best, at| if row[at] > row[best] { at } else { best }) as u32
-        }))
+        let best =
+            |(row, _)| first_of_largest(chances.row(row).as_slice().expect("it is by row")) as u32;
+        Ok(Array2::from_shape_fn((chances.nrows(), 1), best))
     }
 }
 

@@ -42,7 +42,7 @@ impl Block {
 
     pub fn read(table: &Table, all: &Rows, rows: Range<usize>, coder: &impl Coder) -> Self {
         let mut states = vec![0; rows.len() * table.n_columns()];
-        let columns = Selection::new((0..table.n_columns()).collect());
+        let columns = Selection::all(table.n_columns());
         table.read(&columns, &all.slice(rows.clone()), |column, stretch| {
             let out = &mut states[column * rows.len()..][..rows.len()];
             stretch.convert(out, |values, states| coder(column, values, states));

@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::copy::{check_usable, copy_rows};
 use crate::data::design::Matrix;
-use crate::data::points::{Points, check_usable, copy_rows};
+use crate::data::points::Points;
 use crate::data::samples::Samples;
 use crate::data::shard::Merge;
+use crate::data::table::{LARGEST, LEAST_SPREAD};
 use crate::data::table::{Rows, Selection, Table};
 use crate::error::Result;
 use crate::math::simd::vectorized;
@@ -79,7 +81,7 @@ impl Standards {
         }?;
         let is_odd = |it: &Survey| {
             it.missing > 0.0
-                || (it.high > it.low && !(1e-140..=1e140).contains(&(it.high - it.low)))
+                || (it.high > it.low && !(LEAST_SPREAD..=LARGEST).contains(&(it.high - it.low)))
         };
         let suspects = (0..width).filter(|&it| is_odd(&found[it])).collect::<Vec<_>>();
         if !suspects.is_empty() {

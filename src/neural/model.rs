@@ -13,12 +13,14 @@ use super::train::Solver;
 use crate::data::table::{Rows, Table};
 use crate::error::{Result, ensure};
 use crate::loss::Link;
-use crate::math::outputs::{first_largest, interleave};
+use crate::math::outputs::{best_classes, interleave};
 use crate::math::single::Singles;
+use crate::math::vector::are_finite;
 use crate::math::vector::reciprocal;
 use crate::optim::momentum::Rule;
-use crate::runtime::{Context, reserve_memory, zeroed};
+use crate::runtime::Context;
 use crate::storage::Stored;
+use crate::storage::packed::Packed;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Mlp {
@@ -34,7 +36,7 @@ pub struct Mlp {
     /// In that order, or nothing if none is.
     pruned: Vec<bool>,
     /// The optimiser's state, in that order too.
-    moments: [Vec<f32>; 2],
+    moments: [Packed<f32>; 2],
     pub(super) has_adam_moments: bool,
     steps: u64,
     #[serde(skip)]
@@ -52,7 +54,7 @@ impl Stored for Mlp {
         );
         ensure!(
             needed == count as u128
-                && [self.pruned.len(), self.moments[0].len(), self.moments[1].len()]
+                && [self.pruned.len(), self.moments[0].0.len(), self.moments[1].0.len()]
                     .iter()
                     .all(|it| [0, count].contains(it))
                 && self.standards[0].surveys.len() == sizes[0]
@@ -63,6 +65,8 @@ impl Stored for Mlp {
             Damaged,
             "its weights do not match its layers"
         );
+        let are_sound = self.parameters.iter().fold(true, |all, it| all & it.is_finite());
+        ensure!(are_sound, Damaged, "a weight is not finite");
         Ok(())
     }
 }
@@ -90,7 +94,7 @@ impl Mlp {
                 .map(|it| it == 0.0)
                 .collect(),
             moments: [0, 1].map(|at| {
-                if is_kept[at] { network.unpad(&learner.moments[at]) } else { Vec::new() }
+                Packed(if is_kept[at] { network.unpad(&learner.moments[at]) } else { Vec::new() })
             }),
             has_adam_moments,
             steps: learner.steps,
@@ -112,7 +116,7 @@ impl Mlp {
             network.pad(&self.pruned.iter().map(|&it| f32::from(!it)).collect::<Vec<_>>())
         });
         Learner {
-            moments: self.moments.each_ref().map(|it| network.pad(it)),
+            moments: self.moments.each_ref().map(|it| network.pad(&it.0)),
             network,
             mask,
             steps: self.steps,
@@ -140,7 +144,7 @@ impl Mlp {
         model.pruned.resize(start, false);
         for &at in weights.iter().take((share * weights.len() as f64).round() as usize) {
             (model.pruned[at], model.parameters[at]) = (true, 0.0);
-            model.moments.iter_mut().filter_map(|it| it.get_mut(at)).for_each(|it| *it = 0.0);
+            model.moments.iter_mut().filter_map(|it| it.0.get_mut(at)).for_each(|it| *it = 0.0);
         }
         model
     }
@@ -185,19 +189,11 @@ impl Mlp {
         finish: impl Fn(&mut [f64], usize, &mut [T]) + Sync,
     ) -> Result<Array2<T>> {
         let ((network, [scaling, outputs]), n_rows) = (self.prepared(), table.n_rows());
-        ensure!(
-            table.n_columns() == self.sizes[0],
-            Invalid,
-            "X has {} columns; expected {}.",
-            table.n_columns(),
-            self.sizes[0]
-        );
-        reserve_memory(8.0 * n_rows as f64 * width as f64, || format!("Predicting {n_rows} rows"))?;
-        let (mut all, step) = (zeroed(n_rows * width), 4 * STRETCH);
+        table.require_columns(self.sizes[0])?;
         let cost = n_rows * (20 + network.parameters.len() / 50);
-        context.map(all.chunks_mut(step * width).enumerate(), cost, |(part, out)| {
+        context.fill_rows((n_rows, width), (4 * STRETCH, cost), |part, out| {
             let (count, numbers) =
-                (out.len() / width, std::array::from_fn::<_, STRETCH, _>(|it| it as u32));
+                (part.len(), std::array::from_fn::<_, STRETCH, _>(|it| it as u32));
             // One allocation holds every layer's values, since a single row's time goes on these.
             let lengths = self
                 .sizes
@@ -206,9 +202,7 @@ impl Mlp {
                 .map(|(at, &it)| stride(if at == 0 && scaling.is_sparse { 0 } else { it }));
             let mut buffer = Singles::zeros(count.min(STRETCH) * lengths.clone().sum::<usize>());
             let mut scratch = Vec::new();
-            for (start, out) in
-                (part * step..).step_by(STRETCH).zip(out.chunks_mut(STRETCH * width))
-            {
+            for (start, out) in part.step_by(STRETCH).zip(out.chunks_mut(STRETCH * width)) {
                 let (rows, mut rest) = (&numbers[..out.len() / width], &mut buffer[..]);
                 let mut values: Vec<_> = lengths
                     .clone()
@@ -228,7 +222,7 @@ impl Mlp {
                 network.forward((&inputs, rows), &mut values, Dropout::default());
                 let mut raw = network.separate(values[network.layers.len()]);
                 ensure!(
-                    raw.iter().fold(true, |ok, it| ok & it.is_finite()),
+                    are_finite(&raw),
                     Invalid,
                     "X holds values so large that a prediction overflows."
                 );
@@ -241,8 +235,7 @@ impl Mlp {
                 finish(&mut raw, rows.len(), out);
             }
             Ok(())
-        })?;
-        Ok(Array2::from_shape_vec((n_rows, width), all).expect("the length matches"))
+        })
     }
 
     pub fn responses(&self, context: &Context, table: &Table) -> Result<Array2<f64>> {
@@ -252,11 +245,6 @@ impl Mlp {
     }
 
     pub fn classes(&self, context: &Context, table: &Table) -> Result<Array2<u32>> {
-        self.predict(context, table, 1, |raw, count, out| match self.link {
-            Link::Logit => {
-                out.iter_mut().zip(raw).for_each(|(out, it)| *out = u32::from(*it > 0.0))
-            }
-            _ => first_largest(raw, count, out),
-        })
+        self.predict(context, table, 1, best_classes)
     }
 }

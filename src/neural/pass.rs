@@ -11,7 +11,7 @@ use crate::data::compressed::Compressed;
 use crate::error::Result;
 use crate::loss::Loss;
 use crate::math::elementary::ln;
-use crate::math::outputs::first_largest;
+use crate::math::outputs::best_classes;
 use crate::math::simd::vectorized;
 use crate::math::single::{BAND, LINE, SingleProduct, Singles};
 use crate::optim::momentum::flushed;
@@ -194,11 +194,8 @@ impl Network {
             );
             total += losses.iter().zip(weights).map(|(it, weight)| it * weight).sum::<f64>();
             if share == 0.0 && loss != Loss::Squared {
-                let mut best: Vec<u32> = raw[..n_rows]
-                    .iter()
-                    .map(|&it| u32::from(loss == Loss::Logistic && it > 0.0))
-                    .collect();
-                first_largest(&mut raw.to_vec(), n_rows, &mut best);
+                let mut best = vec![0; n_rows];
+                best_classes(&mut raw.to_vec(), n_rows, &mut best);
                 hits += (0..n_rows)
                     .filter(|&at| f64::from(best[at]) == targets[at])
                     .map(|at| weights[at])

@@ -256,8 +256,7 @@ pub fn train(
     let (n_rows, n_targets) = (samples.count(), samples.targets.len() / samples.count());
     let loss = match params.n_classes {
         0 => Loss::Squared,
-        2 => Loss::Logistic,
-        classes => Loss::Softmax { classes },
+        classes => Loss::log_loss(classes),
     };
     let sizes =
         [&[samples.table.n_columns()], &params.hidden[..], &[n_targets * loss.outputs()]].concat();

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::table::{Rows, Selection, Table};
 use crate::error::{Error, Result, ensure};
 use crate::math::elementary::power_of_two_below;
-use crate::runtime::{Context, reserve_memory, zeroed};
+use crate::runtime::Context;
 use crate::storage::Stored;
 
 /// How one column becomes several.
@@ -119,33 +119,22 @@ impl Encoder {
 
     pub fn transform(&self, context: &Context, table: &Table) -> Result<Array2<f64>> {
         let (n_rows, width) = (table.n_rows(), self.width());
-        reserve_memory(8.0 * n_rows as f64 * width as f64, || {
-            format!("Encoding {n_rows} rows into {width} columns")
-        })?;
         table.check(context, self.columns.len())?;
-        let (mut out, all) =
-            (zeroed(n_rows * width), Selection::new((0..self.columns.len()).collect()));
-        let block_rows = (32_768 / width).clamp(32, 512);
-        context.map(
-            out.chunks_mut(block_rows * width).enumerate(),
-            n_rows * width,
-            |(block, out)| {
-                let (mut values, mut first, mut far) = (vec![0.0; out.len() / width], 0, None);
-                let rows = Rows::Range(block * block_rows..block * block_rows + values.len());
-                table.read(&all, &rows, |column, stretch| {
-                    stretch.copy_to(&mut values);
-                    if !self.columns[column]
-                        .write(&values, out.chunks_exact_mut(width).map(|row| &mut row[first..]))
-                    {
-                        far = Some(column);
-                    }
-                    first += self.columns[column].width();
-                });
-                let reason =
-                    "holds a value so far from those in training that standardising it overflows.";
-                far.map_or(Ok(()), |column| Err(Error::Column { column, reason }))
-            },
-        )?;
-        Ok(Array2::from_shape_vec((n_rows, width), out).expect("the length matches"))
+        let (all, step) = (Selection::all(self.columns.len()), (32_768 / width).clamp(32, 512));
+        context.fill_rows((n_rows, width), (step, n_rows * width), |rows, out| {
+            let (mut values, mut first, mut far) = (vec![0.0; rows.len()], 0, None);
+            table.read(&all, &Rows::Range(rows), |column, stretch| {
+                stretch.copy_to(&mut values);
+                if !self.columns[column]
+                    .write(&values, out.chunks_exact_mut(width).map(|row| &mut row[first..]))
+                {
+                    far = Some(column);
+                }
+                first += self.columns[column].width();
+            });
+            let reason =
+                "holds a value so far from those in training that standardising it overflows.";
+            far.map_or(Ok(()), |column| Err(Error::Column { column, reason }))
+        })
     }
 }

@@ -9,8 +9,8 @@ use fearless_simd::{f64x8, prelude::*};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use crate::data::points::{has_huge, rows_with_gaps};
-use crate::data::table::Table;
+use crate::data::copy::{check_range, copy_all, rows_with_gaps};
+use crate::data::table::{LEAST_SPREAD, Rows, Table};
 use crate::error::{Error, Result, ensure};
 use crate::math::simd::vectorized;
 use crate::math::smallest::Smallest;
@@ -56,7 +56,11 @@ struct Query {
 impl Stored for Imputer {
     fn validate(&self) -> Result<()> {
         let is_whole = !self.values.is_empty() && self.values.len().is_multiple_of(self.n_columns);
-        ensure!(is_whole && !has_huge(&self.values), Damaged, "its rows are malformed");
+        ensure!(
+            is_whole && check_range(&self.values, self.n_columns).is_ok(),
+            Damaged,
+            "its rows are malformed"
+        );
         Ok(())
     }
 }
@@ -97,16 +101,29 @@ impl Query {
 }
 
 impl Imputer {
-    pub fn new(context: &Context, table: &Table) -> Result<Self> {
-        let (n_columns, values) = (table.n_columns(), rows_with_gaps(context, table)?);
-        let are_tiny = !values.iter().any(|it| it.abs() >= 1e-140);
-        if let Some(place) = values.iter().position(|it| are_tiny && it.abs() > 0.0) {
+    /// It comes with how many values each column has.
+    pub fn new(context: &Context, table: &Table) -> Result<(Self, Vec<u32>)> {
+        let n_columns = table.n_columns();
+        let count = |block: &[f64]| {
+            let mut counts = vec![0; n_columns];
+            vectorized!(_ => for row in block.chunks_exact(n_columns) {
+                counts.iter_mut().zip(row).for_each(|(count, it)| *count += u32::from(!it.is_nan()));
+            });
+            check_range(block, n_columns).map(|()| counts)
+        };
+        let (values, parts) = copy_all(context, (table, &Rows::Range(0..table.n_rows())), count)?;
+        let are_tiny = !values.iter().any(|it| it.abs() >= LEAST_SPREAD);
+        if are_tiny && let Some(place) = values.iter().position(|it| it.abs() > 0.0) {
             return Err(Error::Column {
                 column: place % n_columns,
                 reason: "holds only values below 1e-140. Rescale it.",
             });
         }
-        Ok(Self { n_columns, values, prepared: OnceLock::new() })
+        let mut counts = vec![0; n_columns];
+        for part in parts {
+            counts.iter_mut().zip(part).for_each(|(count, it)| *count += it);
+        }
+        Ok((Self { n_columns, values, prepared: OnceLock::new() }, counts))
     }
 
     pub fn shape(&self) -> (usize, usize) {
@@ -133,11 +150,6 @@ impl Imputer {
             }
             Prepared { tiles, holders, means, counts }
         })
-    }
-
-    /// How many values each column has.
-    pub fn counts(&self) -> &[usize] {
-        &self.prepared().counts
     }
 
     /// With `by_distance`, a donor's say is inverse to its distance, and those at zero have all of it.
@@ -204,12 +216,8 @@ impl Imputer {
         poll: (usize, bool),
     ) -> Result<Array2<f64>> {
         let width = self.n_columns;
-        ensure!(
-            table.n_columns() == width && poll.0 > 0,
-            Invalid,
-            "X has {} columns; expected {width}.",
-            table.n_columns()
-        );
+        table.require_columns(width)?;
+        ensure!(poll.0 > 0, Invalid, "n_neighbors must be at least one.");
         let mut rows = rows_with_gaps(context, table)?;
         let cost = table.n_rows().saturating_mul(self.values.len()) / 8;
         context.map(rows.chunks_mut(BLOCK * width), cost, |block| {

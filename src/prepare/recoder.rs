@@ -3,7 +3,7 @@
 use ndarray::{Array2, ShapeBuilder};
 
 use crate::data::table::{Rows, Selection, Table};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::runtime::{Context, reserve_memory, zeroed};
 
 /// Each column's levels in increasing order, or none for a column of plain numbers.
@@ -33,14 +33,14 @@ fn recode(levels: &[f64], values: &[f64], out: &mut [f64]) -> bool {
 
 impl Recoder {
     pub fn new(levels: Vec<Vec<f64>>) -> Self {
-        Self { columns: Selection::new((0..levels.len()).collect()), levels }
+        Self { columns: Selection::all(levels.len()), levels }
     }
 
     /// The recoded table by column, or nothing if a value is not among its column's levels.
     pub fn apply(&self, context: &Context, table: &Table) -> Result<Option<Array2<f64>>> {
         const STEP: usize = 512;
         let (n_rows, width) = (table.n_rows(), self.levels.len());
-        ensure!(table.n_columns() == width, Invalid, "X should have {width} columns.");
+        table.require_columns(width)?;
         reserve_memory(8.0 * n_rows as f64 * width as f64, || format!("Encoding {n_rows} rows"))?;
         let mut all = zeroed(n_rows * width);
         let mut blocks: Vec<Vec<&mut [f64]>> =

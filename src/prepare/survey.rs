@@ -85,7 +85,7 @@ impl Survey {
 /// `levels` has each column's number of levels, or zero if it is numeric.
 pub fn survey(context: &Context, samples: &Samples, levels: &[usize]) -> Result<Vec<Survey>> {
     samples.table.check(context, levels.len())?;
-    let (n_rows, all) = (samples.count(), Selection::new((0..levels.len()).collect()));
+    let (n_rows, all) = (samples.count(), Selection::all(levels.len()));
     let answer_size = levels.len() + levels.iter().sum::<usize>();
     let parts = (n_rows * levels.len() / (50_000 + 20 * answer_size)).clamp(1, 64).min(n_rows);
     ask(context, 0..parts, n_rows * levels.len(), |part| {

@@ -115,15 +115,31 @@ impl<'a> Context<'a> {
             return Ok(work());
         }
         let (done, waiting) = mpsc::channel::<()>();
-        let thread = std::thread::spawn(move || {
+        let thread = std::thread::Builder::new().spawn(move || {
             let _dropped_at_the_end = done;
             work()
         });
+        let thread =
+            thread.map_err(|error| Error::Invalid(format!("No thread could start: {error}.")))?;
         let poll = Duration::from_millis(POLL_MILLISECONDS);
         while waiting.recv_timeout(poll) == Err(RecvTimeoutError::Timeout) {
             self.check()?;
         }
         Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    }
+
+    /// Two different tasks of a [`Self::map`].
+    pub fn both<A: Send, B: Send>(
+        &self,
+        cost: usize,
+        first: impl Fn() -> Result<A> + Sync,
+        second: impl Fn() -> Result<B> + Sync,
+    ) -> Result<(A, B)> {
+        let (mut a, mut b) = (None, None);
+        let tasks: [&mut (dyn FnMut() -> Result<()> + Send); 2] =
+            [&mut || first().map(|it| a = Some(it)), &mut || second().map(|it| b = Some(it))];
+        self.map(tasks, cost, |task| task())?;
+        Ok(a.zip(b).expect("both have run"))
     }
 
     /// Applies `task` to every item and returns the results in order.

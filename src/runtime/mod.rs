@@ -5,6 +5,7 @@ mod memory;
 mod pacer;
 mod pool;
 pub mod random;
+mod rows;
 mod team;
 
 pub use context::{Context, Observer};

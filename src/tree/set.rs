@@ -29,6 +29,7 @@ const EXPLAIN_VALUES: usize = 1 << 20;
 #[serde(deny_unknown_fields)]
 pub struct TreeSet {
     /// Each column's number of levels, zero if it is numeric.
+    #[serde(with = "crate::storage::packed")]
     levels: Vec<u32>,
     /// The number of values in a leaf.
     width: usize,
@@ -99,7 +100,7 @@ impl TreeSet {
     }
 
     /// Fills `width` items for each row, a block at a time. `row_cost` is in nanoseconds.
-    fn by_blocks<T: Clone + Default + Send>(
+    fn by_blocks<T: bytemuck::Zeroable + Send>(
         &self,
         context: &Context,
         table: &Table,
@@ -107,23 +108,15 @@ impl TreeSet {
         width: usize,
         fill: impl Fn(Range<usize>, &mut [T]) -> Result<()> + Sync,
     ) -> Result<Array2<T>> {
-        let n_rows = table.n_rows();
-        let bytes = n_rows as f64 * (width * size_of::<T>()) as f64;
-        reserve_memory(bytes, || format!("Computing {width} values for each of {n_rows} rows"))?;
         table.check(context, self.levels.len())?;
-        let mut out = vec![T::default(); n_rows * width];
-        let blocks = out.chunks_mut(block_rows * width.max(1)).zip((0..).step_by(block_rows));
-        context.map(blocks, n_rows * row_cost, |(out, first)| {
-            fill(first..first + out.len() / width, out)
-        })?;
-        Ok(Array2::from_shape_vec((n_rows, width), out).expect("the length matches"))
+        context.fill_rows((table.n_rows(), width), (block_rows, table.n_rows() * row_cost), fill)
     }
 
     /// Adds the values of some trees to `start`, whose outputs they take in turn.
     ///
     /// For each block of rows, `finish(sums, n_rows, out)` gets the sums one output after another
     /// and fills that block's part of the result, which has `width` items for every row.
-    pub fn add_up<T: Clone + Default + Send>(
+    pub fn add_up<T: bytemuck::Zeroable + Send>(
         &self,
         context: &Context,
         table: &Table,

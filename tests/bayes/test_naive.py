@@ -246,3 +246,16 @@ def test_wide_rows_score_the_same_bits_by_row_by_column_and_alone(name):
     X[69, 5] = np.inf
     with pytest.raises(ValueError, match="infinity in column 5"):
         score(X)
+
+
+def test_a_row_beyond_all_classes_gets_the_priors():
+    model = ironfit.GaussianNB().fit([[0], [1], [5], [6], [7], [8]], [0, 0, 1, 1, 1, 1])
+    assert_allclose(model.predict_proba([[1e200], [0.5]])[0], [1 / 3, 2 / 3])
+
+
+@pytest.mark.parametrize("n_classes", [2, 7, 9])
+def test_wide_counts_equal_scikit_learn(n_classes):
+    X, y = np.random.default_rng(0).poisson(0.3, (63, 700)), np.arange(63) % n_classes
+    X[0] += 1
+    ours, theirs = (it.MultinomialNB().fit(X, y) for it in (ironfit, naive_bayes))
+    assert_allclose(ours.predict_log_proba(X), theirs.predict_log_proba(X), atol=1e-9)

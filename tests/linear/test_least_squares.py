@@ -131,6 +131,35 @@ def test_repeated_rows_of_a_wide_table(problem):
     assert_allclose(terms(LinearRegression().fit(X, y)), reference(X, y), atol=1e-9)
 
 
+@pytest.mark.parametrize("alpha", [0, 1e-3, 30])
+@pytest.mark.parametrize("extra", [None, "empty", "twin", "near twin", "time"])
+def test_a_sparse_table_iterates_only_to_the_direct_answer(problem, extra, alpha):
+    X, y, weights = problem(4_000, 600, density=0.01)
+    first, noise = dense(X[:, [0]]), np.random.default_rng(0).standard_normal((4_000, 1))
+    columns = {
+        None: first[:, :0],
+        "empty": 0 * first,
+        "twin": first,
+        "near twin": first * (1 + 1e-4 * noise),
+        "time": 1.7e9 + np.arange(4_000.0)[:, None],
+    }
+    X = scipy.sparse.hstack([X, columns[extra]], format="csr")
+    model = (Ridge(alpha) if alpha else LinearRegression()).fit(X, y, weights)
+    assert_allclose(model.coef_, reference(X, y, weights, alpha)[1:], rtol=1e-6, atol=1e-8)
+    if extra is None:
+        assert model.solver_ == "gd"
+    if not alpha:
+        assert model.rank_ == 600 + (extra in ("near twin", "time"))
+
+
+def test_an_iterated_fit_can_be_continued_and_summarised(problem):
+    X, y, _ = problem(4_100, 600, density=0.01)
+    found, exact = (LinearRegression().fit(it[:4_000], y[:4_000]) for it in (X, dense(X)))
+    assert found.solver_ == "gd"
+    assert_allclose(found.summary().std_err, exact.summary().std_err, rtol=1e-8)
+    assert_allclose(terms(found.partial_fit(X[4_000:], y[4_000:])), reference(X, y), atol=1e-9)
+
+
 def test_a_vast_sparse_table_with_a_time_column(problem):
     X, y, _ = problem(12_000, 2_500, density=0.002)
     time = np.arange(12_000.0)
@@ -206,6 +235,17 @@ def test_leave_one_out_equals_refitting(problem, shape, intercept):
         pytest.approx(-means.min()),
     )
     assert_allclose(terms(model), reference(X, y, weights, model.alpha_, intercept), atol=1e-8)
+
+
+@pytest.mark.parametrize("count", [1, 3, 30])
+@pytest.mark.parametrize("shape", [(400, 150, 0.03), (150, 120, None), (60, 300, None)])
+def test_leave_one_out_is_the_same_for_few_penalties_and_many(problem, shape, count):
+    X, y, _ = problem(*shape[:2], density=shape[2])
+    Y, alphas = np.c_[y, np.sin(y)], np.logspace(-1, 3, count)
+    ours = RidgeCV(alphas, store_cv_results=True).fit(X, Y)
+    theirs = linear_model.RidgeCV(alphas, store_cv_results=True).fit(dense(X), Y)
+    assert_allclose(ours.cv_results_, theirs.cv_results_, rtol=1e-6, atol=1e-10)
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-8)
 
 
 def test_leave_one_out_with_a_column_in_a_huge_unit(problem):

@@ -198,3 +198,15 @@ def test_a_wide_fit_is_the_optimum(problem, n_classes, has_twins, intercept):
     slopes = 0.1 * weights[:, None] * errors
     assert_allclose(slopes.T @ X, model.coef_, atol=1e-6)
     assert_allclose(intercept * slopes.sum(axis=0), 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("C", [1e-3, 1, 1e4])
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e3])
+def test_a_wide_fit_of_dependent_rows_equals_that_of_a_sparse_table(problem, C, unit):
+    X, y, _ = problem(40, 600, n_classes=2)
+    X, y = unit * np.r_[X, (X[:20] + X[20:]) / 2], np.r_[y, y[:20]]
+    dense, sparse = (
+        LogisticRegression(C=C, tol=1e-10, max_iter=1000).fit(it, y)
+        for it in (X, scipy.sparse.csr_array(X))
+    )
+    assert_allclose(dense.predict_proba(X), sparse.predict_proba(X), atol=1e-6)

@@ -143,3 +143,12 @@ def test_the_classifier_beats_naive_bayes_on_letters(real_table):
         for model in (BayesianNetworkClassifier(), CategoricalNB(min_categories=16))
     )
     assert ours > naive + 0.08
+
+
+def test_a_table_of_counts_gives_the_network_of_its_rows():
+    cells, counts = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), [300, 200, 200, 300]
+    counted = BayesianNetwork().fit(cells, sample_weight=counts)
+    repeated = BayesianNetwork().fit(cells.repeat(counts, axis=0))
+    assert len(counted.edges_) == 1
+    assert counted.edges_ == repeated.edges_
+    assert counted.score(cells) == pytest.approx(repeated.score(cells))

@@ -126,6 +126,16 @@ def test_early_stopping_restores_the_best_weights():
     )
 
 
+@pytest.mark.parametrize("n_held", [36, 37, 38, 73])
+def test_every_held_out_row_of_two_classes_is_scored(n_held):
+    y = np.arange(2 * n_held) % 2
+    for labels in (y, 1 - y):
+        model = MLPClassifier(
+            early_stopping=True, validation_fraction=0.5, learning_rate_init=0.1, random_state=0
+        )
+        assert model.fit(y[:, None], labels).best_validation_score_ == 1
+
+
 def test_partial_fit_is_one_more_epoch_and_learns_from_single_rows():
     whole, parts = (
         MLPClassifier(max_iter=3, random_state=0).fit(TRAIN_X, TRAIN_Y),

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from hypothesis.errors import UnsatisfiedAssumption
 from ironfit._base import FORMAT_VERSION
 from ironfit._nonlinear.graph import FUNCTIONS
-from subjects import APART, ESTIMATORS, seal
+from subjects import APART, ESTIMATORS, seal, unseal, with_a_byte_changed
 
 SAVED = {
     it.stem: it for it in Path(__file__).parents[1].glob(f"*/formats/{FORMAT_VERSION}/*.ironfit")
@@ -131,17 +131,15 @@ def test_damaged_pickled_state(kind, random):
 @KINDS
 @given(random=awkward.RANDOMS)
 def test_a_damaged_file_with_a_valid_checksum(kind, tmp_path_factory, random):
-    content = zlib.decompress(SAVED[kind.__name__].read_bytes()[44:])
-    document, _, binary = content.partition(b"\n")
+    document, *binary = unseal(SAVED[kind.__name__])
     if random.random() < 0.5:
-        at = random.integers(len(binary))
-        binary = binary[:at] + random.bytes(1) + binary[at + 1 :]
+        binary = with_a_byte_changed(binary, random, random.bytes(1))
     else:
         document = json.loads(document)
         document["model"][1]["dict"] = damage(document["model"][1]["dict"], random)
         document = json.dumps(document).encode()
     path = tmp_path_factory.getbasetemp() / "damaged.ironfit"
-    path.write_bytes(seal(document + b"\n" + binary))
+    path.write_bytes(seal([document, *binary]))
     with contextlib.suppress(ValueError):
         use(ironfit.load(path), kind)
 

@@ -5,6 +5,7 @@ import os
 import pickle
 import zlib
 from decimal import Decimal
+from pathlib import Path
 from uuid import UUID
 
 import numpy as np
@@ -15,7 +16,7 @@ from ironfit._base import FORMAT_VERSION
 from numpy.testing import assert_array_equal
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
-from subjects import seal
+from subjects import seal, unseal, with_a_byte_changed
 
 X = pd.DataFrame({"a": np.arange(40.0), "b": ["x", "y", "z", None] * 10})
 Y = np.arange(40) % 4 == 1
@@ -27,14 +28,16 @@ def path(tmp_path):
     return tmp_path / "model"
 
 
-def rewrite(path, change, version=1):
+def rewrite(path, change, version=FORMAT_VERSION):
     changed = path.with_name("changed")
-    changed.write_bytes(seal(change(zlib.decompress(path.read_bytes()[44:])), version))
+    changed.write_bytes(seal(change(unseal(path)), version))
     return changed
 
 
-def test_every_flipped_bit_and_every_truncation_is_noticed(path):
-    good = path.read_bytes()
+@pytest.mark.parametrize("is_first_format", [False, True])
+def test_every_flipped_bit_and_every_truncation_is_noticed(path, is_first_format):
+    first = Path(__file__).with_name("formats") / "1" / "Ridge.ironfit"
+    good = (first if is_first_format else path).read_bytes()
     for at in range(len(good)):
         for bad in (good[:at], good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :]):
             path.write_bytes(bad)
@@ -45,13 +48,9 @@ def test_every_flipped_bit_and_every_truncation_is_noticed(path):
 def test_wrong_content_under_a_valid_checksum_is_refused_or_harmless(path):
     random, refused = np.random.default_rng(0), 0
 
-    def change(content):
-        at = random.integers(len(content))
-        return (
-            content[:at]
-            + random.choice([b"0", b"9", b"-", b"\x00", b"\x7f", b"\xff"])
-            + content[at + 1 :]
-        )
+    def change(parts):
+        byte = bytes([random.choice(list(b"09-\x00\x7f\xff"))])
+        return with_a_byte_changed(parts, random, byte)
 
     for _ in range(1500):
         try:
@@ -65,7 +64,7 @@ def test_wrong_content_under_a_valid_checksum_is_refused_or_harmless(path):
 
 def test_a_newer_format_and_a_pickle_are_told_apart_from_damage(path):
     with pytest.raises(ValueError, match=rf"format {FORMAT_VERSION + 1}.*Upgrade"):
-        load(rewrite(path, bytes, version=FORMAT_VERSION + 1))
+        load(rewrite(path, list, version=FORMAT_VERSION + 1))
     path.write_bytes(pickle.dumps(load(path)))
     with pytest.raises(ValueError, match="not an ironfit model file"):
         load(path)
@@ -74,7 +73,7 @@ def test_a_newer_format_and_a_pickle_are_told_apart_from_damage(path):
 def test_a_file_cannot_name_other_classes(path):
     document = json.dumps({"model": ["os.system", {"dict": []}]}).encode()
     with pytest.raises(ValueError, match=r"os\.system"):
-        load(rewrite(path, lambda _: document))
+        load(rewrite(path, lambda _: [document]))
 
 
 def test_a_refused_or_failed_save_leaves_the_old_file(path, monkeypatch):

@@ -31,11 +31,11 @@ def _where_they_are(client: Client, partitions: list[Partition]) -> Placement:
 
 
 class Cluster:
-    def __init__(self, client: Client, placement: Placement, actors: list[Any]) -> None:
+    def __init__(self, client: Client, actors: dict[str, Any], partitions: list[Partition]) -> None:
         self.client = client
         #: In the order of the rows.
-        self.partitions: list[Partition] = []
-        self._actors = dict(zip(placement, actors, strict=True))
+        self.partitions = partitions
+        self._actors = actors
         #: The actor whose progress stands for all, by its address.
         self._leader: dict[str, Any] = {}
 
@@ -43,7 +43,8 @@ class Cluster:
         return len(self._actors)
 
     def link(self, ranks: list[int]) -> None:
-        linked = [list(self._actors.items())[rank] for rank in ranks]
+        hosts = list(self._actors.items())
+        linked = [hosts[rank] for rank in ranks]
         places = {address: at for at, (address, _) in enumerate(linked)}
 
         def connect(address: str, actor: Any) -> Any:
@@ -68,19 +69,19 @@ class Cluster:
 
 
 @contextmanager
-def hosting(client: Client, placement: Placement) -> Iterator[Cluster]:
+def hosting(client: Client, placement: Placement, partitions: list[Partition] | None = None) -> Iterator[Cluster]:
     """However the block ends, the workers stop and let go of what the fit gave them."""
     # Dask sets OMP_NUM_THREADS=1, whatever a worker's share of the cores.
     threads, actors = client.nthreads(), []
     futures = [
         client.submit(
-            Host, partitions, rank, threads.get(address, 1), actor=True, workers=[address]
+            Host, own, rank, threads.get(address, 1), actor=True, workers=[address]
         )
-        for rank, (address, partitions) in enumerate(placement.items())
+        for rank, (address, own) in enumerate(placement.items())
     ]
     try:
         actors = wait_for(client, futures, placement)
-        yield Cluster(client, placement, actors)
+        yield Cluster(client, dict(zip(placement, actors, strict=True)), partitions or [])
     finally:
         for actor in actors:
             with suppress(OSError, RuntimeError):
@@ -95,8 +96,7 @@ def hosting_rows(client: Client, X: Any, y: Any, sample_weight: Any) -> Iterator
     """With each partition at the worker that computed it."""
     partitions = find_partitions(client, X, y, sample_weight)
     try:
-        with hosting(client, _where_they_are(client, partitions)) as cluster:
-            cluster.partitions = partitions
+        with hosting(client, _where_they_are(client, partitions), partitions) as cluster:
             yield cluster
     finally:
         # An exception keeps its frames, and a notebook keeps its last exception.

@@ -83,15 +83,24 @@ def _some(names: list[Any]) -> str:
 
 
 class Schema:
-    __slots__ = ("_has_times", "_is_plain", "_recoder", "fields", "has_text_names", "names")
+    __slots__ = (
+        "_has_times",
+        "_is_plain",
+        "_recoder",
+        "_special",
+        "fields",
+        "has_text_names",
+        "names",
+    )
 
     def __init__(self, names: list[str | int] | None, fields: list[Field]) -> None:
         self.names = names
         self.fields = fields
         self.has_text_names = names is not None and all(isinstance(name, str) for name in names)
-        distinct = set(fields[:1] if fields.count(PLAIN) == len(fields) else fields)
-        self._is_plain = all(field is PLAIN or isinstance(field, Blank) for field in distinct)
-        self._has_times = any(field.has_times for field in distinct)
+        listed = () if fields.count(PLAIN) == len(fields) else fields
+        self._special = {at: it for at, it in enumerate(listed) if it is not PLAIN}
+        self._is_plain = all(isinstance(it, Blank) for it in self._special.values())
+        self._has_times = any(it.has_times for it in self._special.values())
         #: False until it is first needed.
         self._recoder: LevelRecoder | Literal[False] | None = False
 
@@ -284,11 +293,7 @@ class Schema:
 
     def special(self) -> dict[int, Field]:
         """The columns that are not plain numbers, by position."""
-        return (
-            {}
-            if self.fields.count(PLAIN) == len(self.fields)
-            else {at: it for at, it in enumerate(self.fields) if it is not PLAIN}
-        )
+        return self._special
 
     def name(self, position: int) -> str | int:
         return position if self.names is None else self.names[position]

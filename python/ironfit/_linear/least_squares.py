@@ -20,7 +20,8 @@ _SOLVER_HINTS = ("lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 PARAMETERS = """fit_intercept : bool, default=True
     solver : "auto", "cholesky", "qr", "svd" or "gd", default="auto"
         Where to start: a direct solver moves on to a safer one if conditioning calls for it.
-        "gd" is conjugate gradients, which "auto" takes for sparse X of over 2,000 columns.
+        "gd" is conjugate gradients, which "auto" takes for sparse X of over 2,000 columns,
+        and for fewer where it soon reaches the accuracy of a direct solver.
     positive : bool, default=False
         Whether to keep every coefficient from being negative.
     tol : float, default=1e-6
@@ -45,11 +46,12 @@ class DirectRegressor(LinearRegressor):
         alphas: list[float],
         solver: str = "auto",
         stream: tuple[_core.LinearModel | None] | None = None,
+        kernel: _core.RowProducts | None = None,
         **extras: Any,
     ) -> None:
         schema, samples = read
         model, solver, rank, squares, ending = _core.fit_least_squares(
-            samples, run, alphas, solver, stream is not None, stream[0] if stream else None
+            samples, run, alphas, solver, stream is not None, stream[0] if stream else None, kernel
         )
         self._check_endings(ending)
         extras.update(solver=solver, rank=rank, residual_squares=squares)

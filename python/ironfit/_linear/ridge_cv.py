@@ -70,19 +70,20 @@ class RidgeCV(DirectRegressor):
     ) -> None:
         self._store(locals())
 
-    def _leave_out(self, samples: Samples, run: Run, alphas: list[float]) -> tuple[Floats, Floats]:
-        """The scores, with a row for each target if they choose apart, and the rows' results."""
+    def _leave_out(self, samples: Samples, run: Run, alphas: list[float]) -> tuple[Floats, Floats, _core.RowProducts | None]:
+        """The scores, with a row for each target if they choose apart, the rows' results, and what
+        the last fit can use again."""
         n_rows, n_targets = samples.targets.shape
         if n_rows < 2:
             raise ValueError("Leaving a row out needs two, but n_samples=1.")
         scorer = None if self.scoring is None else check_scoring(self, self.scoring)
-        errors, residuals = _core.leave_one_out(
+        errors, residuals, kernel = _core.leave_one_out(
             samples, run, alphas, "residuals" if scorer or self.store_cv_results else "errors"
         )
         residuals = residuals.reshape(-1, n_targets, len(alphas))
         if scorer is None:
             scores = -errors.reshape(n_targets, -1)
-            return scores if self.alpha_per_target else scores.mean(0, keepdims=True), residuals**2
+            return scores if self.alpha_per_target else scores.mean(0, keepdims=True), residuals**2, kernel
         predictions = samples.targets[:, :, None] - residuals
         weights = {} if samples.weights is None else {"sample_weight": samples.weights}
         parts: Any = range(n_targets) if self.alpha_per_target or n_targets == 1 else [slice(None)]
@@ -94,7 +95,7 @@ class RidgeCV(DirectRegressor):
                 ]
                 for part in parts
             ]
-        ), predictions
+        ), predictions, kernel
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to the rows of X and their targets y."""
@@ -103,9 +104,9 @@ class RidgeCV(DirectRegressor):
         stores = check.flag("store_cv_results", self.store_cv_results)
         are_apart = check.flag("alpha_per_target", self.alpha_per_target)
         read = self._samples(X, y, sample_weight, run)
-        n_targets = read[1].targets.shape[1]
+        n_targets, kernel = read[1].targets.shape[1], None
         if self.cv is None:
-            scores, results = self._leave_out(read[1], run, alphas)
+            scores, results, kernel = self._leave_out(read[1], run, alphas)
             if stores:
                 extras["cv_results"] = results[:, 0] if n_targets == 1 else results
         elif stores or are_apart:
@@ -129,5 +130,6 @@ class RidgeCV(DirectRegressor):
             it if len(it) > 1 else it.item() for it in (best, best_scores)
         )
         extras["had_target_axis"] = has_target_axis(y)
-        self._solve(read, run, np.broadcast_to(best, n_targets).tolist(), "auto", None, **extras)
+        chosen = np.broadcast_to(best, n_targets).tolist()
+        self._solve(read, run, chosen, "auto", None, kernel, **extras)
         return self

@@ -84,13 +84,11 @@ class KNNImputer(TransformerMixin, Estimator[_core.ImputerModel]):
         self._poll()
         check.choice("metric", self.metric, ["nan_euclidean"])
         check.flag("copy", self.copy)
-        schema, table, _ = read_numeric(X, False, self)
-        model = _core.ImputerModel(self._marked(table), check.jobs(self.n_jobs))
-        shares = np.array(model.gap_shares)
-        kept = np.flatnonzero(
-            (shares < 1) | check.flag("keep_empty_features", self.keep_empty_features)
-        )
-        marked = np.flatnonzero((shares > 0) & check.flag("add_indicator", self.add_indicator))
+        schema, table, n_rows = read_numeric(X, False, self)
+        model, counts = _core.ImputerModel.fit(self._marked(table), check.jobs(self.n_jobs))
+        keeps_all = check.flag("keep_empty_features", self.keep_empty_features)
+        kept = np.flatnonzero((counts > 0) | keeps_all)
+        marked = np.flatnonzero((counts < n_rows) & check.flag("add_indicator", self.add_indicator))
         self._state = Fitted(schema, model, None, {"kept": kept, "marked": marked})
         return self
 

@@ -1,27 +1,15 @@
-"""The layout of a model file: a header, then a compressed JSON document and its binary parts."""
+"""Writing a model to a file, all or nothing, and opening it again."""
 
-import hashlib
 import json
 import os
 import secrets
 import shutil
-import struct
-import zlib
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
-from .._base import FORMAT_VERSION, MALFORMED, check_format
+from .._base import MALFORMED
+from . import layout
 from .values import Decoder, Encoder
-
-_MAGIC = b"\x89IRONFIT"
-#: The magic, the format version, and the SHA-256 of the version and all that follows the header.
-_HEADER = struct.Struct("<8sI32s")
-
-
-def _checksum(version: int, body: bytes) -> bytes:
-    checksum = hashlib.sha256(version.to_bytes(4, "little"))
-    checksum.update(body)
-    return checksum.digest()
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -47,23 +35,22 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     encoder = Encoder()
     document = json.dumps(encoder.encode_model(model)).encode()
-    # Compressing floats would take twenty times as long, and save little.
-    body = zlib.compress(b"".join([document, b"\n", encoder.binary]), level=0)
-    target = Path(path).resolve()
-    temporary = target.with_name(f".ironfit-{secrets.token_hex(8)}.tmp")
+    target = os.path.realpath(path) if os.path.islink(path) else os.fspath(path)
+    temporary = os.path.join(os.path.dirname(target), f".ironfit-{secrets.token_hex(8)}.tmp")
     try:
-        with temporary.open("xb") as file:
-            if target.exists():
+        with open(temporary, "xb") as file:
+            with suppress(FileNotFoundError):
                 shutil.copymode(target, temporary)
-            file.write(_HEADER.pack(_MAGIC, FORMAT_VERSION, _checksum(FORMAT_VERSION, body)))
-            file.write(body)
+            layout.write(file, [document, *encoder.parts])
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        temporary.unlink(missing_ok=True)
+        os.replace(temporary, target)
+    except BaseException as error:
+        with suppress(OSError):
+            os.unlink(temporary)
+        if isinstance(error, OSError):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -83,17 +70,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     [5.0]
     """
     with open(path, "rb") as file:
-        header = file.read(_HEADER.size)
-        if len(header) < _HEADER.size or not header.startswith(_MAGIC):
-            raise ValueError(f"{path} is not an ironfit model file, or is damaged.")
-        body = file.read()
-    _, version, checksum = _HEADER.unpack(header)
-    if checksum != _checksum(version, body):
-        raise ValueError(f"{path} is damaged or incomplete: its checksum does not match.")
-    check_format(version)
+        document, part = layout.read(file, path)
     try:
-        whole = zlib.decompress(body, bufsize=len(body))
-        end = whole.index(b"\n") if b"\n" in whole else len(whole)
-        return Decoder(memoryview(whole)[end + 1 :]).decode_model(json.loads(whole[:end]))
-    except (*MALFORMED, ValueError, zlib.error) as error:
+        return Decoder(part).decode_model(json.loads(document))
+    except (*MALFORMED, ValueError) as error:
         raise ValueError(f"{path} is damaged: {error}") from error

@@ -3,6 +3,7 @@
 import enum
 import inspect
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -99,7 +100,8 @@ def _refusal(value: object, where: str) -> TypeError:
 
 class Encoder:
     def __init__(self) -> None:
-        self.binary = bytearray()
+        #: Numbered from one, since the document is the first part of a file.
+        self.parts: list[bytes] = []
         self._names = {kind: name for name, kind in _classes().items()}
 
     def encode_model(self, model: Any, where: str = "model") -> Any:
@@ -136,8 +138,8 @@ class Encoder:
                 "dict": [[self._encode(key, at), self._encode(item, at)] for key, item, at in pairs]
             }
         if isinstance(value, bytes):
-            self.binary += value
-            return {"bytes": [len(self.binary) - len(value), len(value)]}
+            self.parts.append(value)
+            return {"bytes": len(self.parts)}
         if (label := labels.encode(value)) is not None:
             return {label[0]: self._encode(label[1], where)}
         # Its class is code, which a file cannot hold, and its value compares equal to it.
@@ -165,8 +167,8 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(self, binary: memoryview) -> None:
-        self._binary = binary
+    def __init__(self, part: Callable[[Any], bytes]) -> None:
+        self._part = part
         self._classes = _classes()
 
     def decode_model(self, encoded: Any) -> Any:
@@ -190,10 +192,8 @@ class Decoder:
                 return set(items)
             case "dict", list(pairs):
                 return dict(pairs)
-            case "bytes", [int(start), int(length)] if (
-                0 <= start <= start + length <= len(self._binary)
-            ):
-                return bytes(self._binary[start : start + length])
+            case "bytes", reference:
+                return self._part(reference)
             case _, parts if kind in labels.DECODERS:
                 return labels.DECODERS[kind](parts)
             case "random", [bool(is_legacy), dict(state)]:

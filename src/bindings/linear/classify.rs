@@ -9,9 +9,10 @@ use crate::bindings::stream::PythonStream;
 use crate::bindings::table::SamplesArgument;
 use crate::data::design::Design;
 use crate::linear::questions::Remote;
+use crate::loss::Loss;
 use crate::runtime::Context;
 
-use crate::linear::classify::{self, Params, logistic_loss};
+use crate::linear::classify::{self, Params};
 use crate::linear::stochastic::{self, Progress};
 use crate::linear::{perceptron, svm};
 use crate::loss::Penalty;
@@ -44,7 +45,7 @@ pub fn fit_logistic<'py>(
     solver: &str,
     start: Option<Vec<f64>>,
 ) -> PyResult<Logistic<'py>> {
-    let (strategy, params) = ((logistic_loss(n_classes), penalty(weights)), params(solver, &run));
+    let (strategy, params) = ((Loss::log_loss(n_classes), penalty(weights)), params(solver, &run));
     let fit = |context: &Context, design: &Design, remote: Option<&dyn Remote>| {
         let fitted = classify::fit(context, (design, remote), strategy, params, start.as_deref())?;
         Ok((fitted, design.matrix.shift.clone()))
@@ -87,7 +88,7 @@ pub fn tune_logistic<'py>(
         classify::cross_validate(
             context,
             design,
-            (logistic_loss(n_classes), &paths),
+            (Loss::log_loss(n_classes), &paths),
             &folds,
             params,
         )
@@ -131,7 +132,7 @@ pub fn descend_logistic<'py>(
 ) -> PyResult<Streamed<'py>> {
     let (start, state) =
         (resumed.0.as_ref().map(|it| it.as_slice()).transpose()?, resumed.1.as_slice()?);
-    let (loss, limits) = (logistic_loss(n_classes), run.limits());
+    let (loss, limits) = (Loss::log_loss(n_classes), run.limits());
     let ((rows, outcome), state) = run.on(py, &samples, |context, design| {
         let mut progress = Progress::from_vector(state, design, loss.outputs())?;
         let found = stochastic::descend(

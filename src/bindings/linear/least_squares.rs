@@ -23,8 +23,13 @@ const SOLVERS: [(&str, Solver); 6] = [
 /// The model, the solver that gave it, the rank and the residuals' squares.
 type Fitted = (LinearModel, &'static str, Option<usize>, Vec<f64>, Ending);
 
+/// What `leave_one_out` hands to `fit_least_squares` for a wide table.
+#[pyclass(frozen, module = "ironfit._core")]
+pub struct RowProducts(faer::Mat<f64>);
+
 /// If it `streams`, the model keeps a QR factor, and takes in that of `earlier`.
 #[pyfunction]
+#[expect(clippy::too_many_arguments)]
 pub fn fit_least_squares(
     py: Python,
     rows: Squares,
@@ -33,6 +38,7 @@ pub fn fit_least_squares(
     solver: &str,
     streams: bool,
     earlier: Option<&LinearModel>,
+    kernel: Option<&RowProducts>,
 ) -> PyResult<Fitted> {
     let solver = SOLVERS
         .iter()
@@ -44,7 +50,7 @@ pub fn fit_least_squares(
     let solution = match rows {
         Squares::Rows(samples) => run.on(py, &samples, |context, design| match streams {
             true => least_squares::extend(context, design, earlier, &params),
-            false => least_squares::fit(context, design, &params),
+            false => least_squares::fit(context, design, &params, kernel.map(|it| &it.0)),
         }),
         Squares::Summed(products) => {
             let memory = products.memory()?;
@@ -72,7 +78,7 @@ pub fn leave_one_out<'py>(
     run: Run,
     alphas: Vec<f64>,
     wanted: &str,
-) -> PyResult<(Floats<'py>, Floats<'py>)> {
+) -> PyResult<(Floats<'py>, Floats<'py>, Option<RowProducts>)> {
     let wanted = match wanted {
         "residuals" => least_squares::Wanted::Residuals,
         "whole rows" => least_squares::Wanted::WholeRows,
@@ -81,7 +87,11 @@ pub fn leave_one_out<'py>(
     let found = run.on(py, &samples, |context, design| {
         least_squares::leave_one_out(context, design, &alphas, wanted)
     })?;
-    Ok((found.errors.into_pyarray(py), found.residuals.into_pyarray(py)))
+    Ok((
+        found.errors.into_pyarray(py),
+        found.residuals.into_pyarray(py),
+        found.kernel.map(RowProducts),
+    ))
 }
 
 #[pyfunction]

@@ -12,13 +12,14 @@ use pyo3::prelude::*;
 
 use super::call::{Classes, Ending, Floats, Matrix, Run, ending, predict, run};
 use super::table::{SamplesArgument, TableArgument};
+use crate::bindings::saving::{Bytes, to_bytes};
 use crate::data::design::Design;
 use crate::error::Result;
 use crate::linear;
 use crate::linear::lasso::Fold;
 use crate::loss::Link;
 use crate::runtime::Context;
-use crate::storage::{from_bytes, to_bytes};
+use crate::storage::from_bytes;
 
 impl Run {
     fn on<T: Send>(
@@ -68,8 +69,8 @@ impl LinearModel {
         Ok(Self(from_bytes(data)?))
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        to_bytes(&self.0)
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        to_bytes(py, &self.0)
     }
 
     #[getter]

@@ -12,9 +12,10 @@ use crate::bindings::table::SamplesArgument;
 use crate::data::design::{Design, Moments};
 use crate::data::samples::{Weighing, Weights};
 use crate::error::Result;
-use crate::linear::classify::{self, logistic_loss};
+use crate::linear::classify;
 use crate::linear::least_squares::{self, Memory};
 use crate::linear::questions::{Answer, Question, Remote};
+use crate::loss::Loss;
 use crate::math::vector::{Aligned, scale};
 use crate::runtime::Context;
 
@@ -112,7 +113,7 @@ pub fn answer_logistic<'py>(
     let (table, shift, x) = (batch.0.view()?, shift.to_vec()?, x.as_slice()?);
     let design = Design::shifted_by(&batch.view_as_given(&table)?, shift, run.has_intercept());
     let answer = run.alone(py, |context| {
-        Ok(classify::plain_risk(&design, logistic_loss(n_classes)).ask(context, question, x))
+        Ok(classify::plain_risk(&design, Loss::log_loss(n_classes)).ask(context, question, x))
     })?;
     let Answer { value, sums, moments } = answer.map_err(|error| batch.0.explain(error))?;
     let added = [&[value], &sums[..], &moments.sums, &moments.squares].concat();

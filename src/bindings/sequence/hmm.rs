@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 
 use super::Codes;
 use crate::bindings::call::{Floats, run};
+use crate::bindings::saving::{Bytes, to_bytes};
 use crate::bindings::table::TableArgument;
 use crate::error::Result;
 use crate::optim::{Limits, Stop};
@@ -14,7 +15,7 @@ use crate::sequence::hmm::{
     self, Categorical, Emissions, Family, Gaussian, Hmm, Observations, Parameters, Part, Shape,
 };
 use crate::sequence::lattice::Lattice;
-use crate::storage::{Stored, from_bytes, to_bytes};
+use crate::storage::{Stored, from_bytes};
 
 type Numbers<'py> = PyReadonlyArray1<'py, f64>;
 
@@ -184,8 +185,8 @@ impl HmmModel {
         Self::prepare(py, from_bytes(data)?)
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        to_bytes(&self.0.parameters)
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        to_bytes(py, &self.0.parameters)
     }
 
     #[getter]

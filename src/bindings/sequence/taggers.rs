@@ -6,11 +6,12 @@ use pyo3::prelude::*;
 use super::Codes;
 use super::sentences::Sentences;
 use crate::bindings::call::{Ending, Floats, ending, run};
+use crate::bindings::saving::{Bytes, to_bytes};
 use crate::loss::Penalty;
 use crate::optim::Limits;
 use crate::sequence::crf::{self, Crf, Support};
 use crate::sequence::tagger::{self, HmmTagger};
-use crate::storage::{from_bytes, to_bytes};
+use crate::storage::from_bytes;
 
 /// Each token's tag, and how many different ones there are.
 type Tags<'py> = (PyReadonlyArray1<'py, u32>, usize);
@@ -74,8 +75,8 @@ macro_rules! tagger_class {
                 Ok(Self($model::new(from_bytes(data)?)))
             }
 
-            fn to_bytes(&self) -> Vec<u8> {
-                to_bytes(&self.0.$stored)
+            fn to_bytes<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+ to_bytes(py, &self.0.$stored)
             }
 
             #[getter]

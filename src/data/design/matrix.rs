@@ -7,14 +7,11 @@ use std::sync::OnceLock;
 use super::dense::DenseShard;
 use super::shard::Shard;
 use super::sparse::SparseShard;
+use crate::data::table::{LARGEST, LEAST_SPREAD};
 use crate::data::table::{Number, Rows, Selection, Sparse, Table, Values, with_view};
 use crate::error::{Error, Result};
 use crate::math::vector::{padded, stride};
 use crate::runtime::Context;
-
-/// Sums of squares of larger values would overflow, and those of smaller spreads would vanish.
-const LARGEST: f64 = 1e140;
-const LEAST_SPREAD: f64 = 1e-140;
 
 pub struct Matrix<'a> {
     pub table: &'a Table<'a>,
@@ -98,7 +95,7 @@ impl<'a> Matrix<'a> {
     }
 
     pub fn all_columns(&self) -> &Selection {
-        self.all.get_or_init(|| Selection::new((0..self.table.n_columns()).collect()))
+        self.all.get_or_init(|| Selection::all(self.table.n_columns()))
     }
 
     /// Visits a part of `rows`, a block at a time, with each block's positions among them.

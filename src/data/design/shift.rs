@@ -2,6 +2,7 @@
 
 use super::matrix::is_sparse;
 use crate::data::samples::Samples;
+use crate::data::table::LARGEST;
 use crate::data::table::{Rows, Selection, Table};
 
 const PROBES: usize = 5;
@@ -26,14 +27,14 @@ pub fn probes(samples: &Samples) -> [usize; PROBES] {
 pub fn middle([a, b, c, d, e]: [f64; PROBES]) -> f64 {
     let (low, high) = (a.min(b).max(c.min(d)), a.max(b).min(c.max(d)));
     let middle = low.min(high).max(low.max(high).min(e));
-    if middle.abs() < 1e140 { middle } else { 0.0 }
+    if middle.abs() < LARGEST { middle } else { 0.0 }
 }
 
 pub fn column_shifts(samples: &Samples, probes: [usize; PROBES]) -> Vec<f64> {
     let table = samples.table;
     let rows = probes.map(|at| samples.rows.get(at) as u32);
     let mut shifts = vec![0.0; table.n_columns()];
-    let all = Selection::new((0..shifts.len()).collect());
+    let all = Selection::all(shifts.len());
     let stays_sparse = is_sparse(table);
     table.read(&all, &Rows::Listed(&rows), |column, stretch| {
         if stretch.values.is_empty() {

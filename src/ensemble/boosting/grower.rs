@@ -34,11 +34,16 @@ pub trait TreeShard: Send {
 pub struct Buffers {
     sums: Vec<Sums>,
     scratch: Vec<Scratch>,
+    /// For messages among peers. Dask makes the allocator return freed memory at once.
+    message: Vec<Cell>,
+    merged: Vec<Cell>,
+    summaries: Vec<Vec<Cell>>,
 }
 
 impl Buffers {
     pub fn new(search: &Search) -> Self {
-        Self { sums: Vec::new(), scratch: search.new_scratch() }
+        let (sums, message, merged, summaries) = Default::default();
+        Self { sums, scratch: search.new_scratch(), message, merged, summaries }
     }
 }
 
@@ -139,6 +144,7 @@ impl Grower<'_> {
                 self.buffers.sums.extend(state.buds[leaf].sums.take());
             }
         }
+        self.buffers.summaries.extend(state.buds.iter_mut().filter_map(|it| it.foreseen.take()));
         let routes = &state.grown.routes[state.applied..];
         self.context.map(shards, state.unmoved_rows, |shard| {
             shard.split(routes);
@@ -195,13 +201,14 @@ impl Grower<'_> {
 
     /// A leaf's summary over all peers. It brings those of some leaves that do not exist yet.
     fn exchange(
-        &self,
+        &mut self,
         state: &mut State,
         shards: &mut [impl TreeShard],
         leaf: usize,
     ) -> Result<Vec<Cell>> {
         let (likely, size) = (self.likely_splits(state), self.layout.n_bins() + 1);
-        let mut message = Vec::with_capacity((1 + likely.len()) * size);
+        let mut message = std::mem::take(&mut self.buffers.message);
+        message.clear();
         let mut append = |(histograms, spread): (Vec<&[Cell]>, Spread)| {
             let sum = |at: usize| histograms.iter().fold(Cell::default(), |sum, it| sum + it[at]);
             message.extend(self.layout.used_cells().map(sum));
@@ -212,10 +219,17 @@ impl Grower<'_> {
             append(self.summarise(state, shards, Part::Side(route, *is_left))?);
         }
         self.peers.add(&mut message)?;
-        for (route, _) in likely.iter().rev() {
-            state.buds[route.leaf].foreseen = Some(message.split_off(message.len() - size));
+        let mut summaries = message.chunks_exact(size).map(|cells| {
+            let mut summary = self.buffers.summaries.pop().unwrap_or_default();
+            cells.clone_into(&mut summary);
+            summary
+        });
+        let own = summaries.next().expect("the leaf's own comes first");
+        for ((route, _), summary) in likely.iter().zip(summaries) {
+            state.buds[route.leaf].foreseen = Some(summary);
         }
-        Ok(message)
+        self.buffers.message = message;
+        Ok(own)
     }
 
     /// Finds the best split of `leaf` from its rows, and that of a sibling by subtraction from the
@@ -227,15 +241,17 @@ impl Grower<'_> {
         leaf: usize,
         mut sibling: Option<(usize, Sums, Spread)>,
     ) -> Result<()> {
-        let mut merged;
+        let mut merged = std::mem::take(&mut self.buffers.merged);
         let (histograms, spread) = if self.peers.is_alone() {
             self.summarise(state, shards, Part::Leaf(leaf))?
         } else {
             let known = state.buds[leaf].summary.take();
             let cells = known.map_or_else(|| self.exchange(state, shards, leaf), Ok)?;
-            merged = vec![Cell::default(); self.layout.n_cells];
+            merged.resize(self.layout.n_cells, Cell::default());
             self.layout.used_cells().zip(&cells).for_each(|(at, &cell)| merged[at] = cell);
-            (vec![&merged[..]], cells[cells.len() - 1].mass)
+            let spread = cells[cells.len() - 1].mass;
+            self.buffers.summaries.push(cells);
+            (vec![&merged[..]], spread)
         };
         let leaves = [Some(leaf), sibling.as_ref().map(|sibling| sibling.0)];
         let leaves = leaves.map(|leaf| leaf.filter(|&leaf| self.may_split(state, leaf)));
@@ -263,6 +279,7 @@ impl Grower<'_> {
             requests,
             scratch,
         )?;
+        self.buffers.merged = merged;
         let all_sums = [Some(sums), sibling.map(|sibling| sibling.1)];
         for ((leaf, best), sums) in leaves.into_iter().zip(found).zip(all_sums) {
             let Some((leaf, best)) = leaf.zip(best) else {

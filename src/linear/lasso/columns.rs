@@ -86,11 +86,14 @@ impl Quadratic for ColumnQuadratic<'_> {
     fn correlation(&self, j: usize) -> f64 {
         let Column { values, positions, mean } = self.column(j);
         let Some(positions) = positions else { return dot(values, &self.residual) };
-        let sum: f64 = positions
-            .iter()
-            .zip(values)
-            .map(|(&at, value)| value * self.residual[at as usize])
-            .sum();
+        let term = |(&at, value): (&u32, &f64)| value * self.residual[at as usize];
+        let ((positions, last_positions), (values, last_values)) =
+            (positions.as_chunks::<4>(), values.as_chunks::<4>());
+        let mut sums = [last_positions.iter().zip(last_values).map(term).sum(), 0.0, 0.0, 0.0];
+        for (positions, values) in positions.iter().zip(values) {
+            (0..4).for_each(|i| sums[i] += term((&positions[i], &values[i])));
+        }
+        let sum: f64 = (sums[0] + sums[1]) + (sums[2] + sums[3]);
         sum - mean * self.level * self.weight()
     }
 

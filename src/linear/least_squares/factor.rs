@@ -63,7 +63,7 @@ impl Staircase {
     }
 }
 
-fn row_squares(matrix: &Mat<f64>) -> Vec<f64> {
+pub fn row_squares(matrix: &Mat<f64>) -> Vec<f64> {
     let mut squares = vec![0.0; matrix.nrows()];
     for j in 0..matrix.ncols() {
         squares.iter_mut().zip(matrix.col_as_slice(j)).for_each(|(sum, it)| *sum += it * it);

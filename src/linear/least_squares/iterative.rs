@@ -1,66 +1,141 @@
-//! Least squares by conjugate gradients, for tables too wide to factor.
+//! Least squares by conjugate gradients, for sparse tables that are too wide to factor quickly.
 
-use super::{Params, Solution, Solver};
+use rand::RngExt;
+
+use super::{Memory, Params, Solution, Solver};
 use crate::data::design::Design;
 use crate::error::Result;
 use crate::linear::centred::Centred;
+use crate::linear::scatter::Scatter;
 use crate::math::vector::{add_scaled, dot, reciprocal};
 use crate::optim::conjugate::conjugate_gradients;
 use crate::optim::{Limits, Outcome, Stop};
-use crate::runtime::Context;
+use crate::runtime::{Context, random};
 
 /// Iterations on unscaled columns, which alone lead to the answer of least norm.
 const PLAIN_ITERATIONS: usize = 1_000;
 
-/// Ends when the scaled gradient is within the tolerance times its size at zero.
-pub fn fit(context: &Context, design: &Design, params: &Params) -> Result<Solution> {
-    let (centred, p) = (Centred::new(context, design)?, design.n_features());
-    let mut solution = Solution { solver: Solver::Descent, ..Solution::default() };
-    for (target, &alpha) in params.alphas.iter().enumerate() {
-        let spreads = (1..=p).map(|column| centred.moments.spread(column));
-        let metric: Vec<f64> =
-            spreads.map(|it| if it > 0.0 { reciprocal(it + alpha) } else { 0.0 }).collect();
-        let apply = |x: &[f64]| {
-            let mut out = centred.correlate(context, &centred.multiply(context, x)?)?;
-            add_scaled(&mut out, alpha, x);
-            Ok(out)
-        };
-        let (mut x, mut residual) =
-            (vec![0.0; p], centred.correlate(context, &centred.target(target))?);
-        let scaled: Vec<f64> = residual.iter().zip(&metric).map(|(a, b)| a * b).collect();
-        let tolerance = params.limits.tolerance.max(1e-14).powi(2) * dot(&scaled, &residual);
-        let mut limits = Limits { tolerance, ..params.limits };
+/// XᵀX + αI.
+struct System<'a> {
+    context: &'a Context<'a>,
+    centred: &'a Centred<'a>,
+    alpha: f64,
+    /// The reciprocal of the diagonal, or zero for a constant column.
+    metric: Vec<f64>,
+}
+
+impl<'a> System<'a> {
+    fn new(context: &'a Context, centred: &'a Centred, alpha: f64) -> Self {
+        let spreads = (1..=centred.means.len()).map(|column| centred.moments.spread(column));
+        let metric = spreads.map(|it| if it > 0.0 { reciprocal(it + alpha) } else { 0.0 });
+        Self { context, centred, alpha, metric: metric.collect() }
+    }
+
+    fn apply(&self, x: &[f64]) -> Result<Vec<f64>> {
+        let Self { context, centred, .. } = *self;
+        let mut out = centred.correlate(context, &centred.multiply(context, x)?)?;
+        add_scaled(&mut out, self.alpha, x);
+        Ok(out)
+    }
+
+    /// Ends when the scaled residual is within the tolerance times its size at zero. With
+    /// `is_singular`, it heads for the answer of least norm.
+    fn solve(
+        &self,
+        mut residual: Vec<f64>,
+        limits: Limits,
+        is_singular: bool,
+    ) -> Result<(Vec<f64>, Outcome)> {
+        let (metric, mut x) = (&self.metric, vec![0.0; residual.len()]);
+        let scaled: Vec<f64> = residual.iter().zip(metric).map(|(a, b)| a * b).collect();
+        let tolerance = limits.tolerance.max(1e-14).powi(2) * dot(&scaled, &residual);
+        let mut limits = Limits { tolerance, ..limits };
         let mut run = |preconditioner: &[f64], limits| {
-            conjugate_gradients(
-                context,
-                apply,
-                (preconditioner, &metric),
-                limits,
-                &mut x,
-                &mut residual,
-            )
+            let (apply, scales) = (|x: &[f64]| self.apply(x), (preconditioner, &metric[..]));
+            conjugate_gradients(self.context, apply, scales, limits, &mut x, &mut residual)
         };
         let mut outcome = Outcome::new(0, Stop::OutOfIterations);
-        if alpha == 0.0 {
+        if is_singular {
             let unit = metric.iter().copied().filter(|&it| it > 0.0).fold(f64::MAX, f64::min);
             let plain: Vec<f64> =
                 metric.iter().map(|&it| if it > 0.0 { unit } else { 0.0 }).collect();
-            outcome = run(
-                &plain,
-                Limits {
-                    max_iterations: PLAIN_ITERATIONS.min(limits.max_iterations / 2),
-                    ..limits
-                },
-            )?;
+            let max_iterations = PLAIN_ITERATIONS.min(limits.max_iterations / 2);
+            outcome = run(&plain, Limits { max_iterations, ..limits })?;
             limits.max_iterations -= outcome.iterations;
         }
         if outcome.stop != Stop::Converged {
-            let further = run(&metric, limits)?;
-            (outcome.iterations, outcome.stop) =
-                (outcome.iterations + further.iterations, further.stop);
+            let further = run(metric, limits)?;
+            outcome = Outcome::new(outcome.iterations + further.iterations, further.stop);
         }
+        Ok((x, outcome))
+    }
+
+    /// Unless the penalty settles it: whether it finds random coefficients again from their image.
+    /// A direction that is dependent, or nearly so, would stay lost.
+    fn is_well_conditioned(&self, limits: Limits) -> Result<bool> {
+        if self.metric.iter().all(|&it| it == 0.0 || self.alpha * it > 1e-3) {
+            return Ok(true);
+        }
+        let random = &mut random::stream(0, &[]);
+        let draw = |it: &f64| random.random_range(-1.0..1.0) * it.sqrt();
+        let planted: Vec<f64> = self.metric.iter().map(draw).collect();
+        let found =
+            self.solve(self.apply(&planted)?, Limits { tolerance: 1e-9, ..limits }, false)?.0;
+        let mut each = planted.iter().zip(found).zip(&self.metric);
+        Ok(each.all(|((planted, found), it)| (planted - found).abs() <= 1e-7 * it.sqrt()))
+    }
+}
+
+pub fn fit(context: &Context, design: &Design, params: &Params) -> Result<Solution> {
+    let centred = Centred::new(context, design)?;
+    let mut solution = Solution { solver: Solver::Descent, ..Solution::default() };
+    for (target, &alpha) in params.alphas.iter().enumerate() {
+        let correlations = centred.correlate(context, &centred.target(target))?;
+        let system = System::new(context, &centred, alpha);
+        let (x, outcome) = system.solve(correlations, params.limits, alpha == 0.0)?;
         solution.outcome = solution.outcome.worst(outcome);
         solution.rows.extend(centred.row(target, &x));
     }
     Ok(solution)
+}
+
+/// For one target, the answer of a direct solver if iterating reaches it in a fraction of the time
+/// that factoring takes. Otherwise, the sums to factor.
+pub fn attempt(
+    context: &Context,
+    design: &Design,
+    alpha: f64,
+) -> Result<std::result::Result<Solution, Memory>> {
+    let p = design.n_features();
+    let affordable = (p * p * p / (100 * design.n_rows * (design.matrix.row_size() + 4))).min(100);
+    let sums = || Scatter::new(context, design).map(|it| Memory::summed(design, it));
+    if affordable < 20 {
+        return sums().map(Err);
+    }
+    let (centred, limits) = (Centred::new(context, design)?, Limits::new(1e-12, affordable));
+    let system = System::new(context, &centred, alpha);
+    let (memory, found) = context.both(
+        p * p,
+        || Ok((sums()?, system.is_well_conditioned(limits)?)),
+        || system.solve(centred.first_correlations.clone(), limits, false),
+    )?;
+    let ((memory, is_sound), (x, outcome)) = (memory, found);
+    let mut residuals = centred.target(0);
+    add_scaled(&mut residuals, -1.0, &centred.multiply(context, &x)?);
+    let squares = dot(&residuals, &residuals);
+    // A tiny residual needs the refinement of the direct solvers.
+    if !is_sound
+        || outcome.stop != Stop::Converged
+        || squares < 1e-9 * memory.scatter.target_squares[0]
+    {
+        return Ok(Err(memory));
+    }
+    Ok(Ok(Solution {
+        rows: centred.row(0, &x),
+        solver: Solver::Descent,
+        rank: Some(system.metric.iter().filter(|&&it| it > 0.0).count()),
+        residual_squares: vec![squares * memory.unit],
+        outcome,
+        memory: Some(memory),
+    }))
 }

@@ -9,16 +9,18 @@ use crate::data::design::{Design, Origin};
 use crate::error::{Result, ensure};
 use crate::linear::scatter::Scatter;
 use crate::math::dense;
-use crate::math::vector::{add_scaled, reciprocal};
+use crate::math::vector::{add_scaled, are_finite, reciprocal};
 use crate::runtime::Context;
+use crate::storage::packed::Packed;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Memory {
     /// Its products are empty if there is a root.
     pub(super) scatter: Scatter,
     /// By column, an R with RᵀR the products of the centred columns and then the targets.
-    root: Option<Vec<f64>>,
+    root: Option<Packed<f64>>,
     /// What the means are counted from: the columns' shifts, then the targets'.
+    #[serde(with = "crate::storage::packed")]
     shift: Vec<f64>,
     /// The caller's weight that one here stands for.
     pub(super) unit: f64,
@@ -88,13 +90,15 @@ impl Memory {
     }
 
     fn set_root(&mut self, root: MatRef<f64>) {
+        (self.scatter.norms, self.scatter.gram, self.scatter.cross) = Default::default();
         let targets = root.col_iter().skip(self.scatter.means.len());
         self.scatter.target_squares = targets.map(|it| it.squared_norm_l2()).collect();
-        self.root = Some(root.col_iter().flat_map(|column| column.iter().copied()).collect());
+        self.root =
+            Some(Packed(root.col_iter().flat_map(|column| column.iter().copied()).collect()));
     }
 
     fn root(&self) -> Option<MatRef<'_, f64>> {
-        let (root, size) = (self.root.as_deref()?, self.shift.len());
+        let (root, size) = (&self.root.as_ref()?.0, self.shift.len());
         Some(MatRef::from_column_major_slice(root, root.len() / size, size))
     }
 
@@ -116,7 +120,7 @@ impl Memory {
         let Scatter { weight, means, target_means, norms, gram, cross, target_squares } =
             &self.scatter;
         let has_products = match &self.root {
-            Some(root) => root.len().is_multiple_of(n_features + n_targets),
+            Some(Packed(root)) => root.len().is_multiple_of(n_features + n_targets),
             None => {
                 (norms.len(), gram.len(), cross.len())
                     == (n_features, n_features * n_features, n_features * n_targets)
@@ -127,7 +131,10 @@ impl Memory {
             has_products
                 && (means.len(), self.shift.len()) == (n_features, n_features + n_targets)
                 && (target_means.len(), target_squares.len()) == (n_targets, n_targets)
-                && all.into_iter().chain(&self.root).flatten().all(|it| it.is_finite())
+                && all
+                    .into_iter()
+                    .chain(self.root.as_ref().map(|it| &it.0))
+                    .all(|it| are_finite(it))
                 && *weight > 0.0
                 && self.unit > 0.0,
             Damaged,

@@ -70,7 +70,13 @@ fn reserve(design: &Design) -> Result<()> {
     reserve_memory(64.0 * size * size, || format!("Factoring {} columns", design.n_features()))
 }
 
-pub fn fit(context: &Context, design: &Design, params: &Params) -> Result<Solution> {
+/// `kernel` may come from [`leave_one_out`] on the same rows.
+pub fn fit(
+    context: &Context,
+    design: &Design,
+    params: &Params,
+    kernel: Option<&faer::Mat<f64>>,
+) -> Result<Solution> {
     let is_vast = design.matrix.is_sparse()
         && design.n_features() > MAX_SPARSE_FACTORED
         && design.n_features() * design.n_rows > wide::MAX_DENSIFIED;
@@ -82,7 +88,12 @@ pub fn fit(context: &Context, design: &Design, params: &Params) -> Result<Soluti
         }
         Solver::Descent => iterative::fit(context, design, params),
         Solver::Auto if is_vast => iterative::fit(context, design, params),
-        _ if is_wide(design) => wide::fit(context, design, params),
+        _ if is_wide(design) => wide::fit(context, design, params, kernel),
+        Solver::Auto if design.matrix.is_sparse() && design.n_targets == 1 => {
+            reserve(design)?;
+            iterative::attempt(context, design, alphas[0])?
+                .or_else(|memory| solve(context, Some(design), memory, params))
+        }
         Solver::Qr | Solver::Svd => {
             reserve(design)?;
             design.moments(context)?;

@@ -14,7 +14,7 @@ use crate::runtime::{Context, reserve_memory};
 pub const MAX_DENSIFIED: usize = 20_000_000;
 
 /// The direction that centring removes, long enough to be the first singular vector.
-fn filler(centred: &Centred) -> Vec<f64> {
+pub fn filler(centred: &Centred) -> Vec<f64> {
     let design = centred.design;
     let squares: f64 = (1..=design.n_features()).map(|column| centred.moments.spread(column)).sum();
     let length = design.matrix.one * (2.0 * squares.max(1e-300) / design.weights.total).sqrt();
@@ -50,11 +50,12 @@ pub fn kernel(context: &Context, centred: &Centred) -> Result<Mat<f64>> {
 pub fn spectrum(
     context: &Context,
     centred: &Centred,
+    kernel: Mat<f64>,
     least_alpha: f64,
 ) -> Result<(Mat<f64>, Vec<f64>)> {
     let design = centred.design;
     let (n, p, skip) = (design.n_rows, design.n_features(), usize::from(design.has_intercept()));
-    let (vectors, values) = dense::eigen(context, kernel(context, centred)?)?;
+    let (vectors, values) = dense::eigen(context, kernel)?;
     if values[0] + least_alpha > 1e-10 * values[n - 1]
         || (design.matrix.is_sparse() && n * p > MAX_DENSIFIED)
     {
@@ -70,7 +71,7 @@ pub fn spectrum(
 }
 
 /// T with TTᵀ the inverse of the kernel plus α, unless that is ill-conditioned.
-fn inverse_root(context: &Context, kernel: &Mat<f64>, alpha: f64) -> Result<Option<Mat<f64>>> {
+pub fn inverse_root(context: &Context, kernel: &Mat<f64>, alpha: f64) -> Result<Option<Mat<f64>>> {
     let mut raised = kernel.clone();
     raised.diagonal_mut().column_vector_mut().iter_mut().for_each(|it| *it += alpha);
     let largest = raised.diagonal().column_vector().norm_max();
@@ -79,13 +80,20 @@ fn inverse_root(context: &Context, kernel: &Mat<f64>, alpha: f64) -> Result<Opti
     Ok((root.norm_max().powi(2) * largest < 1e9).then_some(root))
 }
 
-pub fn fit(context: &Context, design: &Design, params: &Params) -> Result<Solution> {
+/// `known` is the [`kernel`], if that has been made already.
+pub fn fit(
+    context: &Context,
+    design: &Design,
+    params: &Params,
+    known: Option<&Mat<f64>>,
+) -> Result<Solution> {
     let centred = Centred::new(context, design)?;
     let is_summed = matches!(params.solver, Solver::Auto | Solver::Cholesky);
-    let kernel = is_summed.then(|| kernel(context, &centred)).transpose()?;
+    let made = (is_summed && known.is_none()).then(|| kernel(context, &centred)).transpose()?;
+    let kernel = made.as_ref().or(known.filter(|_| is_summed));
     let (mut solution, mut svd, mut latest) = (Solution::default(), None, None);
     for (target, &alpha) in params.alphas.iter().enumerate() {
-        let root = match (latest.take(), &kernel) {
+        let root = match (latest.take(), kernel) {
             (Some((earlier, root)), _) if earlier == alpha => root,
             (_, Some(kernel)) => inverse_root(context, kernel, alpha)?,
             _ => None,

@@ -35,6 +35,7 @@ pub struct Weights {
     /// Those that are not zero.
     pub states: Lexicon,
     /// From each tag, by row, to each.
+    #[serde(with = "crate::storage::packed")]
     pub transitions: Vec<f64>,
 }
 

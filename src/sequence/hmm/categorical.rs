@@ -19,6 +19,7 @@ use crate::sequence::lattice::FLOOR;
 pub struct Categorical {
     pub n_symbols: usize,
     /// A row for each state. A symbol that no state emits counts as missing.
+    #[serde(with = "crate::storage::packed")]
     pub probabilities: Vec<f64>,
 }
 

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::NO_COUNT;
 use super::covariance::{Floor, Shape};
-use super::observations::LARGEST;
+use crate::data::table::LARGEST;
+
 use crate::error::Result;
 use crate::math::vector::padded;
 use crate::runtime::Context;

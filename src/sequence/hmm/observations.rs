@@ -3,14 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::data::table::{Rows, Selection, Table, Values};
+use crate::data::copy::{are_usable, check_range, rows_with_gaps};
+use crate::data::table::{Table, Values};
 use crate::error::{Error, Result, ensure};
 use crate::math::simd::{ROUNDER, vectorized};
-use crate::runtime::{Context, reserve_memory, zeroed};
+use crate::runtime::Context;
 use crate::sequence::Sequences;
-
-/// Sums of the squares of larger values could overflow.
-pub const LARGEST: f64 = 1e140;
 
 pub struct Observations<'a> {
     /// By row. NaN is missing.
@@ -22,22 +20,6 @@ pub struct Observations<'a> {
     pub states: &'a [i32],
 }
 
-fn gather(context: &Context, table: &Table) -> Result<Vec<f64>> {
-    const BLOCK: usize = 512;
-    let (n_rows, n_columns) = (table.n_rows(), table.n_columns());
-    reserve_memory(8.0 * n_rows as f64 * n_columns as f64, || "A dense copy of X".into())?;
-    let (mut values, all) = (zeroed(n_rows * n_columns), Selection::new((0..n_columns).collect()));
-    let blocks = values.chunks_mut(BLOCK * n_columns).enumerate();
-    context.map(blocks, n_rows * n_columns, |(block, out)| {
-        let rows = Rows::Range(block * BLOCK..block * BLOCK + out.len() / n_columns);
-        table.read(&all, &rows, |column, values| {
-            values.for_each(|row, value| out[row * n_columns + column] = value);
-        });
-        Ok(())
-    })?;
-    Ok(values)
-}
-
 impl<'a> Observations<'a> {
     pub fn new(context: &Context, table: &'a Table, sequences: Sequences) -> Result<Self> {
         let n_columns = table.n_columns();
@@ -47,20 +29,13 @@ impl<'a> Observations<'a> {
             Table::Dense(Values::F64(view)) => view.as_slice(),
             _ => None,
         };
-        let values =
-            borrowed.map_or_else(|| gather(context, table).map(Cow::Owned), |it| Ok(it.into()))?;
-        let (has_gaps, has_large) = vectorized!(_ => {
-            let look = |(gap, large), it: &f64| (gap | it.is_nan(), large | (it.abs() > LARGEST));
-            values.iter().fold((false, false), look)
-        });
-        if has_large && let Some(at) = values.iter().position(|it| it.abs() > LARGEST) {
-            let (column, reason) = (at % n_columns, "has a value beyond 1e140. Rescale it.");
-            let is_finite = values[at].is_finite();
-            return Err(if is_finite {
-                Error::Column { column, reason }
-            } else {
-                Error::Infinite { column }
-            });
+        let values: Cow<[f64]> = match borrowed {
+            Some(values) => values.into(),
+            None => rows_with_gaps(context, table)?.into(),
+        };
+        let has_gaps = !are_usable(&values);
+        if has_gaps {
+            check_range(&values, n_columns)?;
         }
         Ok(Self { values, n_columns, has_gaps, sequences, states: &[] })
     }

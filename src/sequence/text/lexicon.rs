@@ -13,7 +13,9 @@ pub struct Lexicon {
     names: Names,
     /// Where each name's tags and values end.
     ends: Vec<usize>,
+    #[serde(with = "crate::storage::packed")]
     tags: Vec<u32>,
+    #[serde(with = "crate::storage::packed")]
     values: Vec<f64>,
 }
 

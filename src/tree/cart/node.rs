@@ -1,6 +1,7 @@
 //! One node's rows, in the form that every feature's search reads.
 
 use super::{Criterion, Params, Ranked};
+use crate::data::samples::MAX_REPEATS;
 use crate::math::elementary::{ln, power_of_two_below};
 use crate::math::quantile::weighted_quantile;
 use crate::math::simd::{ROUNDER, nearest_integer};
@@ -24,7 +25,7 @@ impl RowWeights {
     pub fn new(mut values: Vec<f64>) -> Self {
         let given: f64 = values.iter().sum();
         let are_counts =
-            given <= f64::from(1 << 28) && values.iter().all(|&it| it + ROUNDER - ROUNDER == it);
+            given <= MAX_REPEATS && values.iter().all(|&it| it + ROUNDER - ROUNDER == it);
         if are_counts {
             return Self { values, total: given, unit: 1.0, are_counts };
         }
