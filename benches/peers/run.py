@@ -8,10 +8,12 @@ from pathlib import Path
 import curve_races
 import defaults
 import large
+import overview
 import report
 from races import Race
 from suites import RACES, SUITES
 
+DOCS = Path(__file__).parents[2] / "docs"
 FURTHER = {"trees": defaults.compare, "curves": curve_races.reliability}
 
 
@@ -50,7 +52,8 @@ def main(only: str = "", *filters: str) -> None:
         outcomes = [run(race) for race in SUITES[suite]]
         print(report.tables(outcomes))
         further = [FURTHER[suite]()] if suite in FURTHER else []
-        report.publish(suite, outcomes, further, Path(__file__).parents[2] / "docs")
+        report.publish(suite, outcomes, further, DOCS)
+        overview.draw(DOCS)
     if not only:
         large.publish()
         run_sweep()

@@ -14,6 +14,7 @@ from sweep_subjects import SKLEARN, SUBJECTS, Subject
 Results = dict[str, dict[str, dict[str, dict[str, Any]]]]
 #: How far our test score may fall below every peer's without remark.
 SLACK = 0.03
+STORAGE = ("save", "load", "pickle")
 
 
 class Ratio(NamedTuple):
@@ -26,9 +27,7 @@ class Ratio(NamedTuple):
     #: Against scikit-learn, if it ran.
     usual: float | None
 
-    @property
-    def place(self) -> str:
-        return f"{self.subject}, {self.shape}, {self.method}"
+    
 
 
 def _cells(results: Results) -> Iterator[tuple[str, str, dict[str, Any], dict[str, Any]]]:
@@ -96,6 +95,22 @@ def _headline(found: list[Ratio]) -> str:
     )
 
 
+def _slower(found: list[Ratio]) -> list[str]:
+    """What scikit-learn wins: storage by its count and its worst cases, and the rest in full."""
+    lost = sorted((it for it in found if it.usual and it.usual < 1), key=lambda it: it.usual)
+    rows = []
+    for method in dict.fromkeys(it.method for it in found):
+        if own := [it for it in lost if it.method == method]:
+            shown = own[:3] if method in STORAGE else own
+            cases = "; ".join(
+                f"{it.subject}, {it.shape}: {duration(it.ours)}, {it.usual:.2f}x" for it in shown
+            )
+            count = f"{len(own)} of {sum(it.method == method for it in found if it.usual)}"
+            rows.append([method, count, cases + "; …" * (shown != own)])
+    table = markdown(["Method", "Timings", "Worst first"], rows)
+    return [f"### Slower than scikit-learn\n\n{table}"] if rows else []
+
+
 def tables(results: Results) -> list[str]:
     found = list(ratios(results))
 
@@ -128,14 +143,14 @@ def tables(results: Results) -> list[str]:
         "Use grows",
         "Memory grows",
     ]
-    slower = [f"{it.place} ({it.usual:.1f}x)" for it in found if it.usual and it.usual < 1]
-    lists = {"Slower than scikit-learn": slower, "Errors and lower scores": list(faults(results))}
+    errors = "; ".join(faults(results))
     return [
         _headline(found),
         by("shape", lambda it: f"{it.subject}, {it.method}"),
         by("method", lambda it: f"{it.subject}, {it.shape}"),
         "### By subject\n\n" + markdown(header, subjects),
-        *(f"### {title}\n\n{'; '.join(items)}." for title, items in lists.items() if items),
+        *_slower(found),
+        *([f"### Errors and lower scores\n\n{errors}."] if errors else []),
     ]
 
 
