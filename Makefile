@@ -43,7 +43,7 @@ OLDEST := .venv-oldest
 test-oldest: wheel
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --all-extras pyproject.toml --output-file $(OLDEST)/oldest.txt
-	$(BIN)/uv pip install --quiet --python $(OLDEST) --requirement $(OLDEST)/oldest.txt --group oldest dist/*.whl
+	$(BIN)/uv pip install --quiet --python $(OLDEST) --requirement $(OLDEST)/oldest.txt --group test dist/*.whl
 	$(OLDEST)/bin/pytest -q -n auto $(ONLY)
 
 lint: build $(VENV)/lint.installed
@@ -59,9 +59,10 @@ format: $(VENV)/lint.installed
 	$(BIN)/ruff check --select I,RUF022 --fix --quiet
 	$(BIN)/ruff format --quiet
 
-$(VENV)/adelie/bin/python: $(VENV)/bench.installed
-	$(PYTHON) -m venv $(VENV)/adelie
-	$(BIN)/python -m pip --python $@ install --quiet --group adelie
+# adelie needs NumPy 1, which has no build for Python 3.13 or later.
+$(VENV)/adelie/bin/python: $(VENV)/package.installed
+	$(BIN)/uv venv --quiet --clear --python ">=3.11,<3.13" $(VENV)/adelie
+	$(BIN)/uv pip install --quiet --python $@ --group adelie
 
 bench: build $(VENV)/bench.installed $(VENV)/adelie/bin/python
 	$(BIN)/python benches/peers/run.py $(ONLY)
