@@ -212,6 +212,12 @@ def test_forests_survive_a_table_sorted_by_class(client, frame, least_values, mo
         assert min(it.score(X[test], targets[test]) for it in found.estimators_) > 0.65
 
 
+def test_forests_of_different_seeds_share_no_tree(client, numbers):
+    X, y = spread(client, numbers[0], EDGES), numbers[1]
+    forests = [ironfit.dask.fit(RandomForestRegressor(2, random_state=it), X, y) for it in range(3)]
+    assert len({tree.predict(numbers[0]).tobytes() for it in forests for tree in it}) == 6
+
+
 def test_a_shuffled_frame_keeps_each_row_with_its_target(client):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 3)), columns=list("abc"))
     rows = dd.from_pandas(X.assign(y=X @ [1, 2, 3]), 5).shuffle("a").reset_index(drop=True)

@@ -40,14 +40,14 @@ def _deal(seed: list[int], start: float, share: float, partition: Partition) -> 
     return X, [y], None if weights is None else [weights]
 
 
-def _grow(reader: Reader, counts: list[int], seed: int, site: Site) -> bytes:
+def _grow(reader: Reader, counts: list[int], seeds: list[int], site: Site) -> bytes:
     model, parts = reader.model, list(reader.read_all(site))
     if not parts:
         raise ValueError("Too few rows have weight for every worker to get some. Drop the others.")
     samples = stack(parts)
     del parts
     settings = model._settings(reader.schema, samples, reader.n_classes or reader.n_targets)
-    settings = replace(settings, seed=seed + site.rank, n_estimators=counts[site.rank])
+    settings = replace(settings, seed=seeds[site.rank], n_estimators=counts[site.rank])
     levels, n_jobs = reader.schema.levels(), check.jobs(model.n_jobs)
     return _core.fit_forest(settings, samples, levels, None, n_jobs, None)[0].to_bytes()
 
@@ -57,7 +57,7 @@ def fit_forest(model: RandomForest, cluster: Cluster) -> None:
         if getattr(model, name):
             raise ValueError(f"{name} cannot be distributed: no worker sees every row and tree.")
     n_trees = check.integer("n_estimators", model.n_estimators, 1)
-    seed, reader, client = check.seed(model.random_state) // 2, _ForestReader(model), cluster.client
+    seed, reader, client = check.seed(model.random_state), _ForestReader(model), cluster.client
     reader.survey(cluster, _count)
     workers = sorted(client.nthreads())[:n_trees]
     share = max(1 / len(workers), LEAST_VALUES / (reader.n_rows * len(reader.schema.fields)))
@@ -69,7 +69,8 @@ def fit_forest(model: RandomForest, cluster: Cluster) -> None:
         for rank, worker in enumerate(workers)
     }
     counts = [len(range(rank, n_trees, len(workers))) for rank in range(len(workers))]
+    seeds = np.random.SeedSequence(seed).generate_state(len(workers), np.uint64).tolist()
     with hosting(client, placement) as growers:
-        parts = growers.ask(partial(_grow, reader, counts, seed))
+        parts = growers.ask(partial(_grow, reader, counts, seeds))
     forest = _core.ForestModel.joined([_core.ForestModel.from_bytes(it) for it in parts])
     model._state = Fitted(reader.schema, forest, reader.classes)
