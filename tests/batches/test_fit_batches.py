@@ -359,6 +359,14 @@ def test_folder_names_keep_their_type(numbers, tmp_path, library, keys):
     assert_allclose(found.predict_proba(X), whole.predict_proba(X), atol=1e-9)
 
 
+def test_folder_numbers_may_be_padded_with_zeros(tmp_path):
+    months = np.arange(120) % 12 + 1
+    rows = pd.DataFrame({"month": [f"{it:02}" for it in months], "y": 2.0 * months})
+    rows.to_parquet(tmp_path, partition_cols=["month"])
+    found, read = fit_batches(LinearRegression(), tmp_path, "y"), pd.read_parquet(tmp_path)
+    assert_allclose(found.predict(read), read["y"])
+
+
 def test_later_batches_match_by_column_name(numbers):
     X, y = pd.DataFrame(numbers[0], columns=list("abcde")), numbers[1]
     batches = [(X[:900], y[:900]), (X[900:][list("edcba")], y[900:])]

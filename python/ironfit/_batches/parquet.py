@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,11 @@ _BATCH_VALUES = 1 << 21
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
+def _literal(text: str) -> Any:
+    """JSON has no `01`, which pyarrow reads back as a number."""
+    return int(text) if re.fullmatch(r"-?[0-9]+", text) else json.loads(text.lower())
+
+
 def _folder_columns(paths: list[str], root: str | None) -> list[dict[str, Any]]:
     """For each file, the values that folders such as `year=2024` below the root give its rows."""
 
@@ -32,7 +38,7 @@ def _folder_columns(paths: list[str], root: str | None) -> list[dict[str, Any]]:
     for name in {name for own in keys for name in own}:
         texts = {own[name] for own in keys if own.get(name) is not None}
         with suppress(ValueError):
-            values = {text: json.loads(text.lower()) for text in texts}
+            values = {text: _literal(text) for text in texts}
             if all(isinstance(it, int | float) for it in values.values()):
                 for own in keys:
                     own[name] = values.get(own.get(name))
