@@ -367,6 +367,13 @@ def test_folder_numbers_may_be_padded_with_zeros(tmp_path):
     assert_allclose(found.predict(read), read["y"])
 
 
+@pytest.mark.parametrize("value", ["text", np.nan, 1e200])
+def test_advice_to_use_a_pipeline_comes_with_a_remedy_for_batches(value):
+    batches = [(pd.DataFrame({"x": [value, None if value == "text" else 0.0]}), [0, 1])]
+    with pytest.raises(ValueError, match="TableEncoder on a sample"):
+        fit_batches(Ridge(), lambda: batches)
+
+
 def test_later_batches_match_by_column_name(numbers):
     X, y = pd.DataFrame(numbers[0], columns=list("abcde")), numbers[1]
     batches = [(X[:900], y[:900]), (X[900:][list("edcba")], y[900:])]

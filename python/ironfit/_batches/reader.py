@@ -19,7 +19,13 @@ from .._input import (
     read_outputs,
     read_weights,
 )
-from .._input.samples import renumber, require_two_classes, weigh_classes
+from .._input.samples import (
+    WeightlessError,
+    renumber,
+    require_two_classes,
+    stream_classes,
+    weigh_classes,
+)
 from .._input.targets import class_weights, read_numbers
 from .._types import Array, Floats
 from .census import Census
@@ -115,10 +121,13 @@ class Reader:
         table, weights = self.schema.encode(source, self.model), read_weights(batch.weights, n_rows)
         samples = Samples(table, None, np.ascontiguousarray(targets, np.float64), weights)
         if labels is not None and isinstance(by_class := self._class_weight(), Mapping):
-            by_class = {**dict.fromkeys(labels, 1.0), **by_class}
+            by_class = stream_classes(None, labels, dict(by_class))[1]
             samples = weigh_classes(samples, class_weights(by_class, labels, targets, None))
-        is_whole = samples.weights is None or samples.weights.all()
-        return samples if is_whole else samples.take(np.asarray(samples.weights) > 0), labels
+        try:
+            return samples.positive(), labels
+        except WeightlessError:
+            # Other batches may have weight.
+            return samples.take(np.zeros(n_rows, bool)), labels
 
     def first_pass(self, site: Site) -> Iterator[Samples]:
         """Each batch, in terms of the schema and the classes as they stand when it is yielded."""
@@ -193,10 +202,8 @@ class Reader:
         if not found:
             raise ValueError("There is no row of positive weight to learn from.")
         first = answers[min(found)][0]
-        self.schema, self.census = (
-            first.schema,
-            reduce(Census.plus, (it.census for it, _ in answers)),
-        )
+        self.schema = first.schema
+        self.census = reduce(Census.plus, (it.census for it, _ in answers))
         self.n_targets, self.had_target_axis = first.n_targets, first.had_target_axis
         self.schema.warn_of_identifiers(self.n_rows)
         if self.classifies:
