@@ -13,8 +13,10 @@ import sklearn.metrics
 from ironfit import plot
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.model_selection import KFold, validation_curve
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 matplotlib.use("agg")
 RANDOM = np.random.default_rng(0)
@@ -105,6 +107,34 @@ def test_partial_dependence_sets_integers_and_text(form):
     ax = plot.partial_dependence(model, form(TABLE), "town")
     assert ax.get_yticklabels()[0].get_text() == "b"
     assert_allclose(ax.lines[0].get_xdata()[0], model.predict(TABLE.assign(town="b")).mean())
+
+
+def test_partial_dependence_refuses_several_targets():
+    with pytest.raises(ValueError, match="one target"):
+        plot.partial_dependence(ironfit.Ridge().fit(NUMBERS, np.c_[Y, -Y]), NUMBERS, "rooms")
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        lambda scaler, booster: ironfit.Balanced(make_pipeline(scaler, booster), "over"),
+        lambda scaler, booster: make_pipeline(scaler, "passthrough", ironfit.Balanced(booster)),
+        lambda scaler, booster: make_pipeline(None, make_pipeline(scaler, booster)),
+    ],
+)
+def test_charts_see_through_any_nesting(nest):
+    model = nest(StandardScaler(), ironfit.GradientBoostingClassifier(n_estimators=5))
+    model.fit(NUMBERS, NUMBERS["rooms"] > 3)
+    ax = plot.contributions(model, NUMBERS[:1].assign(rooms=2))
+    assert ax.get_yticklabels()[0].get_text() == "rooms"
+    assert ax.patches[0].get_width() < 0
+    assert plot.importances(model).get_yticklabels()[0].get_text() == "rooms"
+    assert len(plot.loss(model).lines[0].get_xdata()) == 5
+
+
+def test_columns_that_a_step_cannot_name_are_numbered():
+    model = make_pipeline(FunctionTransformer(np.asarray), clone(TREE)).fit(NUMBERS, Y)
+    assert plot.importances(model).get_yticklabels()[0].get_text() == "x0"
 
 
 def test_a_validation_curve_shows_scikit_learns_scores():

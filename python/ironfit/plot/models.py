@@ -18,19 +18,24 @@ from .._types import Array
 from ._axes import axes, largest, named_rows, plain
 
 
+def _steps(model: Any) -> list[Any]:
+    """The fitted transformers and then the final estimator, however they are nested."""
+    if isinstance(model, Balanced):
+        return _steps(model.estimator_)
+    if isinstance(model, Pipeline):
+        return [it for _, step in model.steps if hasattr(step, "fit") for it in _steps(step)]
+    return [model]
+
+
 def _last_step(model: Any) -> tuple[Any, list[Any]]:
     """The final estimator, and the names of its columns."""
-    if isinstance(model, Balanced):
-        return _last_step(model.estimator_)
-    if isinstance(model, Pipeline):
-        return (
-            (model[-1], list(model[:-1].get_feature_names_out()))
-            if len(model) > 1
-            else _last_step(model[-1])
-        )
-    return model, list(
-        getattr(model, "feature_names_in_", [f"x{at}" for at in range(model.n_features_in_)])
-    )
+    *transformers, model = _steps(model)
+    names = None
+    for step in transformers:
+        is_named = hasattr(step, "get_feature_names_out")
+        names = step.get_feature_names_out(names) if is_named else None
+    numbered = [f"x{at}" for at in range(model.n_features_in_)]
+    return model, list(getattr(model, "feature_names_in_", numbered if names is None else names))
 
 
 def _class_of(model: Any, label: Any) -> int:
@@ -56,7 +61,7 @@ def loss(model: Any, *, ax: Any = None) -> Any:
     >>> X, y = load_diabetes(return_X_y=True)
     >>> ax = plot.loss(GradientBoostingRegressor().fit(X, y))
     """
-    model, ax = model[-1] if isinstance(model, Pipeline) else model, axes(ax)
+    model, ax = _steps(model)[-1], axes(ax)
     curves = {
         "training": model.loss_curve_ if hasattr(model, "loss_curve_") else model.train_loss_,
         "validation": getattr(model, "validation_loss_", ()),
@@ -179,7 +184,8 @@ def contributions(model: Any, X: Any, *, label: Any = None, top: int = 15, ax: A
     >>> X, y = load_diabetes(return_X_y=True)
     >>> ax = plot.contributions(GradientBoostingRegressor().fit(X, y), X[:1])
     """
-    X = model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
+    for step in _steps(model)[:-1]:
+        X = step.transform(X)
     model, names = _last_step(model)
     values = model.explain(X)[:, :-1]
     if is_classifier(model):
@@ -225,11 +231,8 @@ def _grid(codes: Array, is_category: bool, count: int) -> Array:
     if is_category:
         first = first[largest(sizes, count)]
     elif len(first) > count:
-        first = first[
-            np.unique(
-                np.searchsorted(np.cumsum(sizes), np.linspace(0.02, 0.98, count) * len(present))
-            )
-        ]
+        ranks = np.linspace(0.02, 0.98, count) * len(present)
+        first = first[np.unique(np.searchsorted(np.cumsum(sizes), ranks))]
     rows: Array = present[first]
     return rows
 
@@ -266,19 +269,14 @@ def partial_dependence(
     >>> ax = plot.partial_dependence(GradientBoostingRegressor().fit(X, y), X, 2)
     """
     source = open_source(X)
-    X, position = (
-        indexable(X if hasattr(X, "shape") else source.data),
-        Schema.outline(source).position(column, "column"),
-    )
+    X, outline = indexable(X if hasattr(X, "shape") else source.data), Schema.outline(source)
     if hasattr(X, "nnz"):
         raise ValueError("Partial dependence needs a dense X.")
-    own = (
-        X.iloc[:, [position]]
-        if is_pandas(X, "DataFrame")
-        else X[:, [position]]
-        if isinstance(X, np.ndarray)
-        else X.select([(source.names or [])[position]])
-    )
+    position = outline.position(column, "column")
+    if is_pandas(X, "DataFrame"):
+        own = X.iloc[:, [position]]
+    else:
+        own = X[:, [position]] if isinstance(X, np.ndarray) else X.select([outline.name(position)])
     schema, (values, _) = Schema.learn(open_source(own))
     is_category = isinstance(schema.fields[0], Category)
     grid = _grid(
@@ -286,9 +284,8 @@ def partial_dependence(
     )
     if not len(grid):
         raise ValueError(f"The column {column!r} has no values.")
-    sample = np.random.default_rng(0).permutation(source.shape[0])[
-        : check.integer("n_rows", n_rows, 1)
-    ]
+    n_rows = check.integer("n_rows", n_rows, 1)
+    sample = np.random.default_rng(0).permutation(source.shape[0])[:n_rows]
     base, means = take_rows(X, sample), []
     at, method, title = 0, model.predict, "mean prediction"
     if is_classifier(model):
@@ -296,16 +293,17 @@ def partial_dependence(
         method = model.predict_proba if is_share else model.decision_function
         title = f"mean {'probability' if is_share else 'score'} of {plain(model.classes_[at])}"
     for row in grid:
-        mean = np.mean(
-            method(_swapped(base, take_rows(X, np.full(len(sample), row)), position)), axis=0
-        )
-        means.append(
-            mean[at] if np.ndim(mean) else -mean if is_classifier(model) and not at else mean
-        )
-    tried, name = (
-        [it[0] for it in open_source(take_rows(own, grid)).rows()],
-        plain(Schema.outline(source).name(position)),
-    )
+        rows = _swapped(base, take_rows(X, np.full(len(sample), row)), position)
+        mean = np.ravel(np.mean(method(rows), axis=0))
+        if is_classifier(model):
+            # Of two classes, only the second has a score.
+            means.append(mean[at] if len(mean) > 1 else mean[0] * (2 * at - 1))
+        elif len(mean) > 1:
+            raise ValueError("Partial dependence is drawn for one target.")
+        else:
+            means.append(mean[0])
+    tried = [it[0] for it in open_source(take_rows(own, grid)).rows()]
+    name = plain(outline.name(position))
     if is_category:
         order = np.argsort(means)[::-1]
         ax = named_rows(ax, [tried[it] for it in order])
