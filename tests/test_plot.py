@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scipy.sparse
 import sklearn.inspection
 import sklearn.metrics
 from ironfit import plot
@@ -59,7 +60,7 @@ CHARTS = {
         TREE, TABLE, Y, "min_samples_leaf", [1, 3, 10, 30, 100], noise=1, n_rounds=20, **ax
     ),
     "loss": lambda **ax: plot.loss(booster(), **ax),
-    "lasso_path": lambda **ax: plot.lasso_path(NUMBERS - NUMBERS.mean(), Y - Y.mean(), top=2, **ax),
+    "lasso_path": lambda **ax: plot.lasso_path(NUMBERS, Y, top=2, **ax),
     "stability": lambda **ax: plot.stability(
         make_pipeline(ironfit.TableEncoder(), ironfit.RandomizedLasso()).fit(TABLE, Y), **ax
     ),
@@ -107,6 +108,16 @@ def test_partial_dependence_sets_integers_and_text(form):
     ax = plot.partial_dependence(model, form(TABLE), "town")
     assert ax.get_yticklabels()[0].get_text() == "b"
     assert_allclose(ax.lines[0].get_xdata()[0], model.predict(TABLE.assign(town="b")).mean())
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_the_lasso_path_shows_the_lassos_coefficients(form, fit_intercept):
+    rows, y = form(NUMBERS.to_numpy() + np.array([0, 0, 50])), Y + 100
+    options = {"tol": 1e-10} | ({} if fit_intercept else {"fit_intercept": False})
+    lines = plot.lasso_path(rows, y, alphas=[0.5], **options).lines
+    expected = ironfit.Lasso(0.5, **options).fit(rows, y).coef_
+    assert_allclose([it.get_ydata()[0] for it in lines], expected[expected != 0], rtol=1e-6)
 
 
 def test_partial_dependence_refuses_several_targets():

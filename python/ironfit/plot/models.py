@@ -7,14 +7,23 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
-from .. import _linear
+from .. import _core
 from .. import _params as check
-from .._input import Schema, indexable, open_source, read_floats, take_rows
+from .._input import (
+    Schema,
+    count_rows,
+    indexable,
+    open_source,
+    read_floats,
+    read_numbers,
+    take_rows,
+)
 from .._input.fields import Category
 from .._input.sources import is_pandas
+from .._linear.lasso import Lasso, read_grid, read_terms
 from .._nonlinear import CurveFit
 from .._prepare import Balanced
-from .._types import Array
+from .._types import Array, Floats
 from ._axes import axes, largest, named_rows, plain
 
 
@@ -74,6 +83,26 @@ def loss(model: Any, *, ax: Any = None) -> Any:
     return ax
 
 
+def _path(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    alphas: Any = None,
+    n_alphas: int = 100,
+    eps: float = 1e-3,
+    **parameters: Any,
+) -> tuple[Schema, list[float], Floats]:
+    """The penalties, and by column the coefficients of `Lasso`. `lasso_path` has no intercept."""
+    model = Lasso(alpha=1.0, **parameters)
+    grid = read_grid(n_alphas if alphas is None else alphas, eps, [1.0])
+    with model._showing(model._run(model.tol, model.max_iter)) as run:
+        schema, samples = model._samples(X, read_numbers(y, count_rows(X)), sample_weight, run)
+        terms = read_terms(schema, model.penalty_factor, model.positive)
+        found, rows, _, endings = _core.lasso_paths(samples, run, terms, grid, 1.0, None)
+    model._check_endings(*endings)
+    return schema, found, rows.reshape(len(found), -1)[:, 1:].T
+
+
 def lasso_path(X: Any, y: Any, *, top: int = 8, ax: Any = None, **options: Any) -> Any:
     """Coefficients against the penalty, naming the first to enter.
 
@@ -83,7 +112,8 @@ def lasso_path(X: Any, y: Any, *, top: int = 8, ax: Any = None, **options: Any) 
     top : int, default=8
         How many columns to name.
     **options
-        For `ironfit.lasso_path`.
+        `alphas`, `n_alphas`, `eps` and `sample_weight` as in `ironfit.lasso_path`, and the
+        parameters of `Lasso`. Like that, it fits an intercept unless `fit_intercept=False`.
     ax : matplotlib Axes or None, default=None
 
     Examples
@@ -93,8 +123,8 @@ def lasso_path(X: Any, y: Any, *, top: int = 8, ax: Any = None, **options: Any) 
     >>> X, y = load_diabetes(return_X_y=True)
     >>> ax = plot.lasso_path(X, y, top=4)
     """
-    (alphas, coefficients, *_), ax = _linear.lasso_path(X, y, **options), axes(ax)
-    schema, spans = Schema.outline(open_source(X)), (coefficients != 0).sum(axis=1)
+    (schema, alphas, coefficients), ax = _path(X, y, **options), axes(ax)
+    spans = (coefficients != 0).sum(axis=1)
     named = [at for at in largest(spans, top).tolist() if spans[at]]
     ax.plot(
         alphas,
