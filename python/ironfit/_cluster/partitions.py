@@ -58,7 +58,7 @@ def _compute(client: Client, collections: dict[str, Any]) -> dict[str, list[Futu
     return futures
 
 
-def _cut(values: Any, start: int, stop: int) -> Any:
+def cut(values: Any, start: int, stop: int) -> Any:
     return getattr(values, "iloc", values)[start:stop]
 
 
@@ -78,7 +78,7 @@ def _align(
             at = bisect_right(edges, start) - 1
             first, last = start - edges[at], min(stop, edges[at + 1]) - edges[at]
             is_whole = last - first == lengths[at]
-            pieces.append(parts[at] if is_whole else client.submit(_cut, parts[at], first, last))
+            pieces.append(parts[at] if is_whole else client.submit(cut, parts[at], first, last))
             start += last - first
         aligned.append(pieces)
     return aligned

@@ -11,7 +11,7 @@ from distributed import get_client
 from .. import _core
 from .._input import count_rows
 from .._types import Array
-from .partitions import by_rows, is_array
+from .partitions import by_rows, cut, is_array
 
 
 def _threads(n_partitions: int) -> int:
@@ -38,14 +38,10 @@ def _apply(X: Any, model: Any, method: str, threads: int, empty: Array) -> Any:
     return pandas.DataFrame(values, X.index, classes if is_by_class else None)
 
 
-def _first_row(X: Any) -> Any:
-    return getattr(X, "iloc", X)[:1]
-
-
 def predict_lazily(model: Any, X: Any, method: str) -> Any:
     X = by_rows(X, "X")
     # Only a real row can tell the shape and type of any model's results.
-    rows = (dask.delayed(_first_row)(it).compute() for it in np.ravel(X.to_delayed()))
+    rows = (dask.delayed(cut)(it, 0, 1).compute() for it in np.ravel(X.to_delayed()))
     if (row := next(filter(count_rows, rows), None)) is None:
         raise ValueError("X is empty: none of its partitions has a row.")
     empty = np.asarray(getattr(model, method)(row))[:0]

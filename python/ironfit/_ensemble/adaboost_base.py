@@ -5,15 +5,22 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse
 from sklearn.base import clone
-from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from .. import _core
 from .. import _params as check
 from .._base import Classifier, Estimator, Fitted
-from .._input import Samples, Schema, Table, open_source, read_labels, read_numbers
+from .._input import (
+    Samples,
+    Schema,
+    indexable,
+    open_source,
+    read_labels,
+    read_numbers,
+    take_rows,
+)
 from .._input.targets import encode_labels
 from .._messages import progress_bar
 from .._tree.base import members_of
@@ -69,12 +76,10 @@ class AdaBoost(Estimator[_core.AdaBoostModel]):
             type(base) in (DecisionTreeClassifier, DecisionTreeRegressor)
             and getattr(base, "class_weight", None) is None
         )
-        table: Table = (None, None)
-        schema, table = (
-            Schema.learn(source, base.categorical_features)
-            if is_native
-            else (Schema.outline(source), table)
-        )
+        if is_native:
+            schema, table = Schema.learn(source, base.categorical_features)
+        else:
+            schema, table = Schema.outline(source), (None, None)
         samples, classes = self._samples(table, source.shape[0], y, sample_weight)
         settings = AdaBoostSettings(
             n_estimators=check.integer("n_estimators", self.n_estimators, 1),
@@ -147,8 +152,7 @@ def _learner(
     base: Any, X: Any, samples: Samples, classes: Array | None, resamples: bool, members: list[Any]
 ) -> Callable[[Floats, int], Floats]:
     """Fits one copy of `base` for each call, and adds it to `members`."""
-    X = X.tocsr() if scipy.sparse.issparse(X) else X
-    X = X if samples.rows is None else _safe_indexing(X, samples.rows.astype(np.intp))
+    X = indexable(X) if samples.rows is None else take_rows(indexable(X), samples.rows)
     y = samples.targets if classes is None else classes[samples.targets.astype(np.intp)]
 
     def learn(weights: Floats, seed: int) -> Floats:
@@ -159,7 +163,7 @@ def _learner(
         member.set_params(**{name: (seed + at) % 2**31 for at, name in enumerate(seeded)})
         if resamples:
             rows = np.repeat(np.arange(len(y)), weights.astype(np.intp))
-            member.fit(_safe_indexing(X, rows), y[rows])
+            member.fit(take_rows(X, rows), y[rows])
         else:
             member.fit(X, y, sample_weight=weights)
         members.append(member)

@@ -8,7 +8,7 @@ import numpy as np
 from .. import _core
 from .. import _params as check
 from .._tables import printable
-from .._tree.export import _quoted
+from .._tree.export import quoted
 
 #: For each variable, the positions of its parents.
 Parents = list[list[int]]
@@ -89,6 +89,6 @@ def name_edges(parents: Parents, names: Sequence[Any]) -> list[tuple[Any, Any]]:
 
 def graphviz(parents: Parents, names: Sequence[Any]) -> str:
     """Nodes go by number, so that a name is only ever a label."""
-    nodes = [f"{at} [label={_quoted([printable(name)])}];" for at, name in enumerate(names)]
+    nodes = [f"{at} [label={quoted([printable(name)])}];" for at, name in enumerate(names)]
     edges = [f"{parent} -> {child};" for parent, child in name_edges(parents, range(len(names)))]
     return "\n".join(["digraph Network {", *nodes, *edges, "}\n"])

@@ -108,6 +108,12 @@ class Outline:
         rule = f"{name} {('<=', '> ')[side]} {field.describe(threshold, self.precisions[feature])}"
         return f"{rule} or missing" if is_notable else rule
 
+    def answer(self, node: int, side: int) -> str:
+        """For the edge to a side, in a drawing whose node shows the left side's condition."""
+        if side == 0:
+            return "yes"
+        return "no, or missing" if self.condition(node, 1).endswith(" or missing") else "no"
+
     def numbers(self, values: Any) -> str:
         return f"[{', '.join(show_number(value, self.decimals) for value in values)}]"
 
@@ -131,7 +137,7 @@ def export_text(
     decision_tree : fitted DecisionTreeClassifier or DecisionTreeRegressor
     feature_names, class_names : lists of str or None, default=None
         None gives those of the fit.
-    max_depth : int, default=10
+    max_depth : int or None, default=10
     spacing : int, default=3
         The width of an indent.
     decimals : int, default=2
@@ -178,7 +184,7 @@ def export_text(
     return "".join(lines)
 
 
-def _quoted(lines: list[str]) -> str:
+def quoted(lines: list[str]) -> str:
     """Graphviz reads backslashes, quotes and HTML entities even in a quoted label."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(line.translate(escapes) for line in lines) + '"'
@@ -240,10 +246,10 @@ def export_graphviz(
     tree = Outline(
         decision_tree, feature_names, class_names, check.integer("precision", precision, 0, 99)
     )
-    style = _quoted(
+    style = quoted(
         [", ".join(name for name, is_on in (("filled", filled), ("rounded", rounded)) if is_on)]
     )
-    font, means = _quoted([printable(fontname)]), tree.values.mean(axis=1)
+    font, means = quoted([printable(fontname)]), tree.values.mean(axis=1)
     lines = [
         "digraph Tree {",
         f"node [shape=box, style={style}, fontname={font}];",
@@ -265,12 +271,9 @@ def export_graphviz(
         label += [f"value = {tree.numbers(shown)}"] * (node < 0 or tree.has_inner_values)
         label += [] if tree.classes is None else [f"class = {tree.classes[values.argmax()]}"]
         colour = f', fillcolor="{fill(tree, node, low, high)}"' if filled else ""
-        lines.append(f"{node} [label={_quoted(label)}{colour}];")
+        lines.append(f"{node} [label={quoted(label)}{colour}];")
         if parent is not None:
-            is_missing = side == 1 and tree.condition(parent, 1).endswith(" or missing")
-            lines.append(
-                f'{parent} -> {node} [label="{("yes", "no")[side]}{", or missing" * is_missing}"];'
-            )
+            lines.append(f'{parent} -> {node} [label="{tree.answer(parent, side)}"];')
     text = "\n".join([*lines, "}\n"])
     if out_file is None:
         return text

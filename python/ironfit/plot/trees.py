@@ -50,9 +50,8 @@ def tree(
             else f"{outline.classes[values.argmax()]} {values.max():.0%}"
         )
         lines = [plain(outline.condition(node, 0), 36)] if is_open else ["…"] * (node >= 0)
-        lines += [plain(answer, 16)] * (node < 0 or outline.has_inner_values) + [
-            f"n = {outline.covers[node]:.6g}"
-        ]
+        lines += [plain(answer, 16)] * (node < 0 or outline.has_inner_values)
+        lines.append(f"n = {outline.covers[node]:.6g}")
         box = {
             "boxstyle": "round",
             "facecolor": fill(outline, node, means.min(), means.max()),
@@ -69,13 +68,10 @@ def tree(
                 linewidth=1,
                 zorder=0,
             )
-            label = ("yes", "no")[side] + ", or missing" * outline.condition(parent, 1).endswith(
-                " or missing"
-            ) * side
             ax.text(
                 (across[parent] + across[node]) / 2,
                 0.5 - depth,
-                label,
+                outline.answer(parent, side),
                 ha=("right", "left")[side],
                 va="bottom",
                 size=size - 1,
