@@ -57,9 +57,8 @@ def shows_order(sample: Samples, classifies: bool) -> bool:
     bar = 0.02 + 5 / np.sqrt(n_rows)
     if classifies:
         chance = np.square(np.bincount(sample.targets.astype(np.intp)) / n_rows).sum()
-        if np.equal(sample.targets[1:], sample.targets[:-1]).sum() / n_rows - chance > bar * (
-            1 - chance
-        ):
+        alike = np.equal(sample.targets[1:], sample.targets[:-1]).sum() / n_rows
+        if alike - chance > bar * (1 - chance):
             return True
     else:
         columns += list(sample.targets.reshape(n_rows, -1).T)

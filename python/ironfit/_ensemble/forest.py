@@ -87,10 +87,8 @@ class RandomForest(TreeModel):
         advice = "Use more trees."
         if classes is not None and samples.weights is not None:
             codes = samples.targets.astype(np.intp)
-            lacking = classes[
-                2 * np.bincount(codes, is_judged, len(classes))
-                < np.bincount(codes, None, len(classes))
-            ]
+            sizes = np.bincount(codes, None, len(classes))
+            lacking = classes[2 * np.bincount(codes, is_judged, len(classes)) < sizes]
             if len(lacking):
                 advice = (
                     f"Weights make every tree draw most rows of class {lacking.tolist()[0]!r}, so "
@@ -107,18 +105,14 @@ class RandomForest(TreeModel):
             )
         judged, predicted = samples.take(is_judged), predictions[is_judged]
         if classes is None:
-            metric, pair = r2_score, (squeeze_outputs(judged.targets), squeeze_outputs(predicted))
+            metric = self.oob_score if callable(self.oob_score) else r2_score
+            score = metric(squeeze_outputs(judged.targets), squeeze_outputs(predicted))
         else:
-            metric, pair = (
-                accuracy_score,
-                (judged.targets.astype(np.intp), predicted.argmax(axis=1)),
-            )
-        if callable(self.oob_score):
-            score = self.oob_score(
-                *(pair if classes is None else (classes[codes.astype(np.intp)] for codes in pair))
-            )
-        else:
-            score = metric(*pair)
+            pair = judged.targets.astype(np.intp), predicted.argmax(axis=1)
+            if callable(self.oob_score):
+                score = self.oob_score(*(classes[it] for it in pair))
+            else:
+                score = accuracy_score(*pair)
         everywhere = np.full((n_rows, predictions.shape[1]), np.nan)
         everywhere[slice(None) if samples.rows is None else samples.rows] = predictions
         return extras | {"oob_score_": float(score), "oob_predictions": squeeze_outputs(everywhere)}

@@ -43,6 +43,9 @@ class KernelMachine(Estimator[_core.KernelModel]):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
 
+    def _gamma_rule(self) -> str:
+        return check.choice("gamma", self.gamma, ("scale", "auto"), " or a number")
+
     def _read(self, X: Any, sample_weight: Any, run: Run) -> tuple[Schema, Table, int, Kernel]:
         name = check.choice(
             "kernel", self.kernel, ("rbf", "linear", "poly", "sigmoid", "precomputed")
@@ -54,21 +57,15 @@ class KernelMachine(Estimator[_core.KernelModel]):
             )
         if not isinstance(self.gamma, str):
             gamma = check.real("gamma", self.gamma, "[0, inf)")
-        elif check.choice(
-            "gamma", self.gamma, ("scale", "auto"), " or a number"
-        ) == "auto" or name in ("linear", "precomputed"):
+        elif self._gamma_rule() == "auto" or name in ("linear", "precomputed"):
             gamma = 1 / len(schema.fields)
         else:
             samples = weighted_samples(table, np.zeros(n_rows), read_weights(sample_weight, n_rows))
             variance = _core.overall_variance(samples, run)
             gamma = 1 / (len(schema.fields) * variance) if variance > 1e-300 else 1.0
         coef0 = check.real("coef0", self.coef0, "(-inf, inf)")
-        return (
-            schema,
-            table,
-            n_rows,
-            Kernel(name, gamma, coef0, check.integer("degree", self.degree, 0, 1000)),
-        )
+        degree = check.integer("degree", self.degree, 0, 1000)
+        return schema, table, n_rows, Kernel(name, gamma, coef0, degree)
 
     def _points(self) -> Any:
         fitted = self._fitted

@@ -125,11 +125,8 @@ class SupportMachine(KernelMachine):
 
 
 def _has_probabilities(model: "SVC") -> bool:
-    if (
-        model._fitted.model.has_probabilities
-        if model.__sklearn_is_fitted__()
-        else model.probability is True
-    ):
+    is_fitted = model.__sklearn_is_fitted__()
+    if model._fitted.model.has_probabilities if is_fitted else model.probability is True:
         return True
     raise AttributeError("predict_proba is not available when fitted with probability=False")
 

@@ -19,14 +19,14 @@ class BayesianNetworkClassifier(Classifier, TableEstimator[_core.NetworkClassifi
 
     Parameters
     ----------
-    max_bins : int
+    max_bins : int, default=10
         The most states of a numeric column, up to 255.
-    alpha : float
+    alpha : float, default=1.0
         The prior's count for each state. A table with few rows leans on naive Bayes's.
-    class_weight : dict or "balanced", optional
+    class_weight : dict, "balanced" or None, default=None
     categorical_features : "from_dtype", list of names or positions, mask or None
-    n_jobs : int, optional
-    verbose : bool
+    n_jobs : int or None, default=None
+    verbose : int, default=0
 
     Examples
     --------

@@ -58,23 +58,23 @@ class BayesianNetwork(DensityMixin, Estimator[_core.NetworkModel]):
 
     Parameters
     ----------
-    edges : list of (parent, child), optional
+    edges : list of (parent, child) or None, default=None
         The graph. By default it is learned.
-    structure : {"hill-climbing", "chow-liu"}
+    structure : "hill-climbing" or "chow-liu", default="hill-climbing"
         How to learn it: by a search among all graphs, or as the likeliest tree.
-    scoring : {"bic", "bdeu"}
+    scoring : "bic" or "bdeu", default="bic"
         What hill climbing raises.
-    equivalent_sample_size : float
+    equivalent_sample_size : float, default=10.0
         The weight of BDeu's prior.
-    max_parents : int, optional
-    required_edges, forbidden_edges : list of (parent, child), optional
+    max_parents : int or None, default=None
+    required_edges, forbidden_edges : list of (parent, child) or None, default=None
         Rules for hill climbing.
-    alpha : float
+    alpha : float, default=1.0
         The Dirichlet prior's count in every cell of every table. Zero gives maximum likelihood.
-    max_iter, tol
+    max_iter, tol : int and float, default=200 and 1e-5
         With missing values, EM runs until no expected count moves by `tol` of all the rows.
-    n_jobs : int, optional
-    verbose : bool
+    n_jobs : int or None, default=None
+    verbose : int, default=0
 
     Examples
     --------

@@ -102,10 +102,8 @@ def learning_curve(
     >>> X, y = load_diabetes(return_X_y=True)
     >>> ax = plot.learning_curve(LinearRegression(), X, y)
     """
-    data, random = (
-        Data.read(kind_of(model), X, y, sample_weight, groups),
-        np.random.default_rng(check.seed(random_state)),
-    )
+    data = Data.read(kind_of(model), X, y, sample_weight, groups)
+    random = np.random.default_rng(check.seed(random_state))
     plan, results, sizes = make_plan(cv, data, random_state), [], []
     if plan.listed is None or plan.scheme == "bootstrap":
         raise ValueError("A learning curve needs folds or a holdout as cv.")
@@ -153,10 +151,8 @@ def validation_curve(
     >>> X, y = load_diabetes(return_X_y=True)
     >>> ax = plot.validation_curve(Ridge(), X, y, "alpha", [0.01, 0.1, 1])
     """
-    results, ax = (
-        [_evaluation.evaluate(it, X, y, **options) for it in _with(model, parameter, values)],
-        axes(ax),
-    )
+    results = [_evaluation.evaluate(it, X, y, **options) for it in _with(model, parameter, values)]
+    ax = axes(ax)
     return _score_lines(ax, places(ax, values, parameter), results)
 
 
@@ -187,10 +183,8 @@ def bias_variance(
     >>> X, y = load_diabetes(return_X_y=True)
     >>> ax = plot.bias_variance(DecisionTreeRegressor(), X, y, "max_depth", [1, 3, 6])
     """
-    results, ax = (
-        [_evaluation.bias_variance(it, X, y, **options) for it in _with(model, parameter, values)],
-        axes(ax),
-    )
+    models = _with(model, parameter, values)
+    results, ax = [_evaluation.bias_variance(it, X, y, **options) for it in models], axes(ax)
     at, has_noise = places(ax, values, parameter), results[0].noise is not None
     for part in ["loss", "bias", "variance"] + ["noise"] * has_noise:
         ax.plot(
