@@ -38,11 +38,10 @@ class CoreModel(Protocol):
     def n_responses(self) -> int: ...
 
 
-Model = TypeVar("Model", bound=CoreModel)
 
 
 @dataclass(frozen=True, slots=True)
-class Fitted(Generic[Model]):
+class Fitted[Model: CoreModel]:
     """All that a fit learns. It is stored in one step, so a failed fit changes nothing."""
 
     schema: Schema
@@ -54,7 +53,7 @@ class Fitted(Generic[Model]):
     cache: dict[str, Any] = field(default_factory=dict)
 
 
-class Estimator(BaseEstimator, Generic[Model]):
+class Estimator[Model: CoreModel](BaseEstimator):
     #: The class in `_core` whose `from_bytes` restores the model.
     _model_class: ClassVar[Any]
     #: Parameters that may hold a function that only `fit` needs.
@@ -180,7 +179,7 @@ def extra(name: str, doc: str | None = None) -> Any:
     return property(read, doc=doc)
 
 
-class TableEstimator(Estimator[Model]):
+class TableEstimator[Model: CoreModel](Estimator[Model]):
     """An estimator that takes raw tables, and may continue an earlier fit."""
 
     def __sklearn_tags__(self) -> Tags:

@@ -480,7 +480,6 @@ class ImputerModel:
         self, table: Table, count: int, by_distance: bool, n_jobs: int | None
     ) -> Floats: ...
 
-_Result = TypeVar("_Result")
 
 @final
 class Crew:
@@ -490,7 +489,7 @@ class Crew:
     @property
     def is_cancelled(self) -> bool: ...
     def cancel(self) -> None: ...
-    def run(self, task: Callable[[], _Result], threads: int) -> _Result: ...
+    def run[Result](self, task: Callable[[], Result], threads: int) -> Result: ...
 
 MAX_STATES: int
 

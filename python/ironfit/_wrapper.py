@@ -13,7 +13,6 @@ from ._base import Estimator, Fitted
 from ._input import Schema, open_source
 from ._types import Array
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Outline:
         return cls(*(check.integer("a size", it, 0, 2**26) for it in json.loads(data)))
 
 
-def offered_by(member: Callable[[Any], Any]) -> Callable[[Method], Method]:
+def offered_by[Method: Callable[..., Any]](member: Callable[[Any], Any]) -> Callable[[Method], Method]:
     """Marks a method that is there only if this member of the estimator has one of its name."""
 
     def decorate(method: Method) -> Method:

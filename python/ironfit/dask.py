@@ -10,7 +10,7 @@ except ImportError as error:
 from sklearn.utils.validation import check_is_fitted
 
 from . import _params as check
-from ._batches.fit import MERGING, MERGING_NAMES, Model, find_route
+from ._batches.fit import MERGING, MERGING_NAMES, find_route
 from ._batches.reader import without_pipelines
 from ._cluster.forest import fit_forest
 from ._cluster.prediction import predict_lazily
@@ -20,7 +20,7 @@ from ._ensemble.forest import RandomForest
 __all__ = ["fit", "predict"]
 
 
-def fit(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
+def fit[Model](model: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
     """Fit a model, to its usual objective, on the cluster of the current Dask client.
 
     Rows stay on their workers, except for the samples that a forest's trees are grown on.

@@ -19,7 +19,6 @@ from .sites import OneSite, Site
 from .sources import open_batches
 from .squares import fit_lasso, fit_least_squares
 
-Model = TypeVar("Model")
 Routes = dict[type, Callable[[Any, Any], None]]
 
 #: These work on any number of sites,
@@ -50,7 +49,7 @@ def find_route(model: Any, routes: Routes, refusal: str) -> Callable[[Any, Any],
     return route
 
 
-def fit_batches(
+def fit_batches[Model](
     model: Model,
     batches: Any,
     target: str | list[str] | None = None,

@@ -31,7 +31,6 @@ from .._types import Array, Floats
 from .census import Census
 from .sites import Batch, Site, Sites
 
-Summary = TypeVar("Summary")
 
 _CHANGED = (
     "The batches gave {} rows in the first pass, and {} in a later one. The function must return "
@@ -182,12 +181,12 @@ class Reader:
                 found = filter(None, sites.ask(partial(self._find_schema, True)))
                 self.schema = reduce(Schema.joined, found)
 
-    def _summarise(
+    def _summarise[Summary](
         self, task: Callable[["Reader", Site], Summary], site: Site
     ) -> tuple["Reader", Summary]:
         return self, task(self, site)
 
-    def survey(
+    def survey[Summary](
         self, sites: Sites, task: Callable[["Reader", Site], Summary]
     ) -> dict[int, tuple[Census, Summary]]:
         """Runs a task that makes the first pass, and settles the schema and the classes.

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from .._input import count_rows
 from .._types import Array
 
-Result = TypeVar("Result")
 Progress = Callable[[int, int], None] | None
 
 
@@ -44,7 +43,7 @@ class Sites(Protocol):
     def link(self, ranks: list[int]) -> None:
         """Makes these sites the ones that relay to each other."""
 
-    def ask(self, task: Callable[[Site], Result], progress: Progress = None) -> list[Result]:
+    def ask[Result](self, task: Callable[[Site], Result], progress: Progress = None) -> list[Result]:
         """Runs a task at every site."""
 
 
@@ -60,6 +59,6 @@ class OneSite:
     def link(self, ranks: list[int]) -> None:
         """Its sums are its own."""
 
-    def ask(self, task: Callable[[Site], Result], progress: Progress = None) -> list[Result]:
+    def ask[Result](self, task: Callable[[Site], Result], progress: Progress = None) -> list[Result]:
         self._site.progress = progress
         return [task(self._site)]

@@ -7,7 +7,7 @@ from typing import Any
 
 from distributed import Client
 
-from .._batches.sites import Progress, Result, Site
+from .._batches.sites import Progress, Site
 from .actor import Host
 from .partitions import Partition, find_partitions
 from .relay import FAN_IN
@@ -55,7 +55,7 @@ class Cluster:
         call_actors(self.client, dict(linked), connect)
         self._leader = dict(linked[:1])
 
-    def ask(self, task: Callable[[Site], Result], progress: Progress = None) -> list[Result]:
+    def ask[Result](self, task: Callable[[Site], Result], progress: Progress = None) -> list[Result]:
         def report() -> None:
             if progress:
                 for reached in filter(

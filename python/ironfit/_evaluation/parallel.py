@@ -18,7 +18,6 @@ from .. import _params as check
 from .._base import Estimator
 from .._messages import progress_bar
 
-Result = TypeVar("Result")
 
 #: Seconds within which a whole job ends sooner without further threads, or without processes.
 _QUICK_FOR_THREADS, _QUICK_FOR_PROCESSES = 0.003, 0.03
@@ -31,7 +30,7 @@ def is_own(model: Any) -> bool:
     return isinstance(model, Estimator) and all(map(is_own, model._learners()))
 
 
-def _on_threads(
+def _on_threads[Result](
     task: Callable[[int], Result], count: int, crew: _core.Crew, note_done: Callable[[], None]
 ) -> list[Result]:
     results: dict[int, Result] = {}
@@ -77,7 +76,7 @@ def _on_threads(
     return [results[at] for at in range(count)]
 
 
-def _through_joblib(
+def _through_joblib[Result](
     task: Callable[[int], Result],
     count: int,
     n_jobs: int,
@@ -100,7 +99,7 @@ def _through_joblib(
     return results
 
 
-def run_all(
+def run_all[Result](
     task: Callable[[int], Result],
     count: int,
     are_own: bool,

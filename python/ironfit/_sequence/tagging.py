@@ -13,7 +13,6 @@ from .._input import Schema, read_labels
 from .._input.scalars import classify
 from .._types import Array
 
-Model = TypeVar("Model", _core.CrfModel, _core.HmmTaggerModel)
 
 
 class TagLists(NamedTuple):
@@ -52,7 +51,7 @@ def read_tags(
     return TagLists(classes, ranks.astype(np.uint32)[codes], own)
 
 
-class Tagger(Estimator[Model]):
+class Tagger[Model: (_core.CrfModel, _core.HmmTaggerModel)](Estimator[Model]):
     classes_ = extra("tags", "The sorted tags.")
 
     def __sklearn_tags__(self) -> Tags:
