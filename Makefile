@@ -60,9 +60,10 @@ format: $(VENV)/lint.installed
 	$(BIN)/ruff format --quiet
 
 # adelie needs NumPy 1, which has no build for Python 3.13 or later.
-$(VENV)/adelie/bin/python: $(VENV)/package.installed
+$(VENV)/adelie.installed: $(VENV)/package.installed
 	$(BIN)/uv venv --quiet --clear --python ">=3.11,<3.13" $(VENV)/adelie
-	$(BIN)/uv pip install --quiet --python $@ --group adelie
+	$(BIN)/uv pip install --quiet --python $(VENV)/adelie --group adelie
+	touch $@
 
-bench: build $(VENV)/bench.installed $(VENV)/adelie/bin/python
+bench: build $(VENV)/bench.installed $(VENV)/adelie.installed
 	$(BIN)/python benches/peers/run.py $(ONLY)

@@ -2,10 +2,10 @@
 
 import io
 import struct
-import numpy as np
 import zlib
 
 import ironfit
+import numpy as np
 from sklearn.base import BaseEstimator
 
 PUBLIC = [getattr(ironfit, name) for name in ironfit.__all__]

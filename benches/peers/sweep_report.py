@@ -27,8 +27,6 @@ class Ratio(NamedTuple):
     #: Against scikit-learn, if it ran.
     usual: float | None
 
-    
-
 
 def _cells(results: Results) -> Iterator[tuple[str, str, dict[str, Any], dict[str, Any]]]:
     for subject in SUBJECTS:

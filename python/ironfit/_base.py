@@ -1,7 +1,7 @@
 """What every estimator inherits: its fitted state, and how that is pickled."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -36,8 +36,6 @@ class CoreModel(Protocol):
     def levels(self) -> list[int]: ...
     @property
     def n_responses(self) -> int: ...
-
-
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +109,7 @@ class Estimator[Model: CoreModel](BaseEstimator):
             continues = check.flag("warm_start", getattr(self, "warm_start", False))
         return self._fitted if continues and self.__sklearn_is_fitted__() else None
 
-    def _raw(self: "Estimator[Any]", X: Any) -> Floats:
+    def _raw(self: Estimator[Any], X: Any) -> Floats:
         """The scores of a model that has them, before any link."""
         fitted, table = self._prepare(X)
         scores: Floats = fitted.model.raw(table, check.jobs(self.n_jobs))

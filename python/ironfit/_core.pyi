@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, final
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,8 +50,8 @@ __all__ = [
     "NetworkClassifierModel",
     "NetworkModel",
     "Products",
-    "Sentences",
     "RowProducts",
+    "Sentences",
     "Sketches",
     "__version__",
     "answer_logistic",
@@ -227,9 +227,9 @@ def boost_learner(
     progress: _Progress,
 ) -> AdaBoostModel: ...
 
-_Ending: TypeAlias = tuple[int, int]
-_Fold: TypeAlias = tuple[Array, Array]
-_Grid: TypeAlias = list[float] | tuple[int, float]
+type _Ending = tuple[int, int]
+type _Fold = tuple[Array, Array]
+type _Grid = list[float] | tuple[int, float]
 
 @final
 class LinearModel:
@@ -261,6 +261,7 @@ def column_shifts(samples: Samples, run: Run) -> Floats: ...
 def answer_logistic(
     batch: Samples, run: Run, n_classes: int, shift: Floats, question: str, x: Floats
 ) -> list[Floats]: ...
+
 @final
 class RowProducts: ...
 
@@ -480,7 +481,6 @@ class ImputerModel:
         self, table: Table, count: int, by_distance: bool, n_jobs: int | None
     ) -> Floats: ...
 
-
 @final
 class Crew:
     def __new__(cls, n_jobs: int | None) -> Crew: ...
@@ -671,5 +671,4 @@ def fit_network(
     samples: Samples, sizes: list[int], structure: Structure, alpha: float, run: Run
 ) -> tuple[NetworkModel, tuple[int, int]]: ...
 def find_cycle(parents: list[list[int]]) -> list[int]: ...
-
 def crc32(parts: list[bytes]) -> int: ...

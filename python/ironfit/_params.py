@@ -16,7 +16,7 @@ class ParameterError(ValueError, TypeError):
     """A parameter of the wrong type or value."""
 
     @classmethod
-    def expected(cls, name: str, what: str, value: object) -> "ParameterError":
+    def expected(cls, name: str, what: str, value: object) -> ParameterError:
         return cls(f"The {name!r} parameter must be {what}. Got {value!r} instead.")
 
 

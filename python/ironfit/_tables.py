@@ -28,7 +28,8 @@ class Tabular(ABC):
         cells = [list(map(printable, row)) for row in cells]
         first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
         lines = [
-            "  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in cells
+            "  ".join([name.ljust(first), *map(str.rjust, rest, widths, strict=True)])
+            for name, *rest in cells
         ]
         rule = "-" * len(lines[0])
         return "\n".join([title, lines[0], rule, *lines[1:], rule, *footer])

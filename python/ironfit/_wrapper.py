@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -12,7 +12,6 @@ from . import _params as check
 from ._base import Estimator, Fitted
 from ._input import Schema, open_source
 from ._types import Array
-
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,9 @@ class Outline:
         return cls(*(check.integer("a size", it, 0, 2**26) for it in json.loads(data)))
 
 
-def offered_by[Method: Callable[..., Any]](member: Callable[[Any], Any]) -> Callable[[Method], Method]:
+def offered_by[Method: Callable[..., Any]](
+    member: Callable[[Any], Any],
+) -> Callable[[Method], Method]:
     """Marks a method that is there only if this member of the estimator has one of its name."""
 
     def decorate(method: Method) -> Method:

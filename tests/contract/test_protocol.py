@@ -39,8 +39,6 @@ def expected_failures(estimator):
     }
 
 
-# One check of scikit-learn 1.7 has a class too small for five folds.
-@pytest.mark.filterwarnings("ignore:The least populated class")
 @parametrize_with_checks(
     list(map(new, ESTIMATORS)),
     expected_failed_checks=expected_failures,

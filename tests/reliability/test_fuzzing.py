@@ -5,7 +5,6 @@ import functools
 import json
 import math
 import warnings
-import zlib
 from pathlib import Path
 
 import awkward

@@ -3,7 +3,6 @@ import enum
 import json
 import os
 import pickle
-import zlib
 from decimal import Decimal
 from pathlib import Path
 from uuid import UUID
@@ -55,7 +54,7 @@ def test_wrong_content_under_a_valid_checksum_is_refused_or_harmless(path):
     for _ in range(1500):
         try:
             probabilities = load(rewrite(path, change)).predict_proba(X)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             refused += 1
         else:
             assert np.isfinite(probabilities).all()

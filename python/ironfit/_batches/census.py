@@ -40,7 +40,7 @@ class Census:
         classes: Array = self.labels[self.rows > 0]
         return classes
 
-    def plus(self, other: "Census") -> "Census":
+    def plus(self, other: Census) -> Census:
         if not len(self.labels) or not len(other.labels):
             return self if len(self.labels) else other
         # NumPy would turn numbers into text.

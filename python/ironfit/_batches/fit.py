@@ -1,7 +1,7 @@
 """Which estimators can learn from batches, and by what route."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from .._bayes.base import Naive
 from .._ensemble.boosting_base import Booster

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
@@ -30,7 +30,6 @@ from .._input.targets import class_weights, read_numbers
 from .._types import Array, Floats
 from .census import Census
 from .sites import Batch, Site, Sites
-
 
 _CHANGED = (
     "The batches gave {} rows in the first pass, and {} in a later one. The function must return "
@@ -182,12 +181,12 @@ class Reader:
                 self.schema = reduce(Schema.joined, found)
 
     def _summarise[Summary](
-        self, task: Callable[["Reader", Site], Summary], site: Site
-    ) -> tuple["Reader", Summary]:
+        self, task: Callable[[Reader, Site], Summary], site: Site
+    ) -> tuple[Reader, Summary]:
         return self, task(self, site)
 
     def survey[Summary](
-        self, sites: Sites, task: Callable[["Reader", Site], Summary]
+        self, sites: Sites, task: Callable[[Reader, Site], Summary]
     ) -> dict[int, tuple[Census, Summary]]:
         """Runs a task that makes the first pass, and settles the schema and the classes.
 

@@ -1,7 +1,7 @@
 """Where rows are: at sites, each of which can go through its own in batches."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from .._input import count_rows
 from .._types import Array
@@ -43,7 +43,9 @@ class Sites(Protocol):
     def link(self, ranks: list[int]) -> None:
         """Makes these sites the ones that relay to each other."""
 
-    def ask[Result](self, task: Callable[[Site], Result], progress: Progress = None) -> list[Result]:
+    def ask[Result](
+        self, task: Callable[[Site], Result], progress: Progress = None
+    ) -> list[Result]:
         """Runs a task at every site."""
 
 
@@ -59,6 +61,8 @@ class OneSite:
     def link(self, ranks: list[int]) -> None:
         """Its sums are its own."""
 
-    def ask[Result](self, task: Callable[[Site], Result], progress: Progress = None) -> list[Result]:
+    def ask[Result](
+        self, task: Callable[[Site], Result], progress: Progress = None
+    ) -> list[Result]:
         self._site.progress = progress
         return [task(self._site)]

@@ -24,7 +24,7 @@ class Relay:
         self._inbox: asyncio.Queue[tuple[Array, asyncio.Future[Array]]] = asyncio.Queue()
         self._is_stopped = self._loop.create_future()
 
-    async def _until_stopped(self, work: "asyncio.Future[Array]") -> Array | None:
+    async def _until_stopped(self, work: asyncio.Future[Array]) -> Array | None:
         await asyncio.wait([work, self._is_stopped], return_when=asyncio.FIRST_COMPLETED)
         return None if work.cancel() else work.result()
 

@@ -55,7 +55,9 @@ class Cluster:
         call_actors(self.client, dict(linked), connect)
         self._leader = dict(linked[:1])
 
-    def ask[Result](self, task: Callable[[Site], Result], progress: Progress = None) -> list[Result]:
+    def ask[Result](
+        self, task: Callable[[Site], Result], progress: Progress = None
+    ) -> list[Result]:
         def report() -> None:
             if progress:
                 for reached in filter(
@@ -69,14 +71,14 @@ class Cluster:
 
 
 @contextmanager
-def hosting(client: Client, placement: Placement, partitions: list[Partition] | None = None) -> Iterator[Cluster]:
+def hosting(
+    client: Client, placement: Placement, partitions: list[Partition] | None = None
+) -> Iterator[Cluster]:
     """However the block ends, the workers stop and let go of what the fit gave them."""
     # Dask sets OMP_NUM_THREADS=1, whatever a worker's share of the cores.
     threads, actors = client.nthreads(), []
     futures = [
-        client.submit(
-            Host, own, rank, threads.get(address, 1), actor=True, workers=[address]
-        )
+        client.submit(Host, own, rank, threads.get(address, 1), actor=True, workers=[address])
         for rank, (address, own) in enumerate(placement.items())
     ]
     try:

@@ -50,11 +50,6 @@ class Commonest(ClassifierMixin, BaseEstimator):
         return self.classes_[np.full(count_rows(X), self.totals_.argmax())]
 
 
-def _mean_average_precision(y: Any, scores: Any, sample_weight: Any = None) -> float:
-    """Hides `pos_label`, whose default scikit-learn 1.7 would look for among the classes."""
-    return float(average_precision_score(y, scores, sample_weight=sample_weight))
-
-
 def _default_scoring(kind: str | None, data: Data, models: list[Any]) -> Any:
     if kind == "regressor":
         return ["r2", "neg_root_mean_squared_error"]
@@ -65,10 +60,10 @@ def _default_scoring(kind: str | None, data: Data, models: list[Any]) -> Any:
         return ["accuracy"]
     methods, scoring = ("predict_proba", "decision_function"), {}
     if all(any(hasattr(model, it) for it in methods) for model in models):
-        metric, options = _mean_average_precision, {}
-        if len(totals) == 2:
-            metric, options = average_precision_score, {"pos_label": data.classes[totals.argmin()]}
-        scoring["average_precision"] = make_scorer(metric, response_method=methods, **options)
+        options = {"pos_label": data.classes[totals.argmin()]} if len(totals) == 2 else {}
+        scoring["average_precision"] = make_scorer(
+            average_precision_score, response_method=methods, **options
+        )
     return scoring | {name: name for name in ("balanced_accuracy", "accuracy")}
 
 

@@ -116,7 +116,7 @@ class Data:
     @classmethod
     def read(
         cls, kind: str | None, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
-    ) -> "Data":
+    ) -> Data:
         n_rows, classes, codes = count_rows(X), None, None
         if not n_rows:
             raise ValueError("X is empty: found array with 0 sample(s).")
@@ -146,7 +146,7 @@ class Data:
         )
 
     @classmethod
-    def read_one(cls, kind: str, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> "Data":
+    def read_one(cls, kind: str, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Data:
         """For an estimator of one target."""
         data = cls.read(kind, X, y, sample_weight, groups)
         if np.ndim(data.y) != 1:

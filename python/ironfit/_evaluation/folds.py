@@ -56,7 +56,7 @@ def jackknife(
         if data.group_codes is None
         else np.unique(data.group_codes[rows], return_inverse=True)[1]
     )
-    count = min(_PARTS, units.max() + 1)
+    count = min(_PARTS, int(units.max()) + 1)
     parts, without = (np.random.default_rng(0).permutation(units.max() + 1) % count)[units], []
     for part in range(count if count > 1 else 0):
         kept = np.flatnonzero(parts != part)

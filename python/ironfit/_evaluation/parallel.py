@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import sklearn
 from joblib.parallel import get_active_backend
@@ -17,7 +17,6 @@ from .. import _core
 from .. import _params as check
 from .._base import Estimator
 from .._messages import progress_bar
-
 
 #: Seconds within which a whole job ends sooner without further threads, or without processes.
 _QUICK_FOR_THREADS, _QUICK_FOR_PROCESSES = 0.003, 0.03

@@ -58,7 +58,7 @@ class Measure:
             min(high, max(self.limits[1], self.mean))
         )
 
-    def p_value(self, other: "Measure") -> float:
+    def p_value(self, other: Measure) -> float:
         """Of the two-sided paired test that both have the same expected score."""
         difference, error = (
             abs(self.mean - other.mean),

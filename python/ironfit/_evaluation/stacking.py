@@ -48,7 +48,7 @@ class Stacking(TransformerMixin, Wrapper):
     def _pairs(self) -> list[tuple[str, Any]]:
         try:
             return [(name, model) for name, model in self.estimators if isinstance(name, str)]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return []
 
     def _kept(self) -> dict[str, Any]:

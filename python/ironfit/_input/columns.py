@@ -22,7 +22,7 @@ class Labels:
     #: Whether the column's own type says that it is categorical.
     declared: bool = False
 
-    def as_labels(self) -> "Labels":
+    def as_labels(self) -> Labels:
         return self
 
     def counts(self) -> Array:
@@ -133,7 +133,7 @@ def from_pandas(series: Any) -> Column:
     return Labels(codes, values.tolist())
 
 
-def from_narwhals(series: "nw.Series[Any]") -> Column:
+def from_narwhals(series: nw.Series[Any]) -> Column:
     dtype = series.dtype
     if (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)) or dtype == nw.Boolean:
         if not series.null_count():

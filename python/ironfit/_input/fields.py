@@ -150,7 +150,7 @@ class Category:
                 "holds numbers or dates."
             )
 
-    def places_of(self, earlier: "Category") -> list[int]:
+    def places_of(self, earlier: Category) -> list[int]:
         """The numbers here of the levels of one that this grew from."""
         return [int(self._by_scalar[level]) for level in earlier.levels]
 

@@ -22,13 +22,13 @@ class Samples(NamedTuple):
     targets: Floats
     weights: Floats | None
 
-    def take(self, chosen: Array) -> "Samples":
+    def take(self, chosen: Array) -> Samples:
         """The samples for which `chosen` is true."""
         rows = np.flatnonzero(chosen).astype(np.uint32) if self.rows is None else self.rows[chosen]
         weights = None if self.weights is None else self.weights[chosen]
         return Samples(self.table, rows, self.targets[chosen], weights)
 
-    def positive(self) -> "Samples":
+    def positive(self) -> Samples:
         """Leaves out the rows of weight zero."""
         if self.weights is None or self.weights.all():
             return self

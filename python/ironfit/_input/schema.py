@@ -146,7 +146,7 @@ class Schema:
         """The columns to which further rows could add levels, or give a type."""
         return {at: it for at, it in self.special().items() if isinstance(it, Category | Blank)}
 
-    def extended(self, source: Source, categorical_features: Any, owner: object) -> "Schema":
+    def extended(self, source: Source, categorical_features: Any, owner: object) -> Schema:
         """With the levels, and the types of blank columns, that these rows are the first to
         show."""
         if not (open_fields := self.open_fields()) or self._recode(source, owner):
@@ -170,7 +170,7 @@ class Schema:
                 raise _in_column(error, self.name(at), source.argument) from error
         return self.joined(Schema(self.names, fields))
 
-    def joined(self, later: "Schema") -> "Schema":
+    def joined(self, later: Schema) -> Schema:
         """That of the rows of both. It is this very one if `later` adds nothing."""
         fields = list(self.fields)
         for at, field in self.open_fields().items():
@@ -180,7 +180,7 @@ class Schema:
                 raise _in_column(error, self.name(at), "X") from error
         return self if fields == self.fields else Schema(self.names, fields)
 
-    def places_of(self, earlier: "Schema") -> dict[int, list[int]]:
+    def places_of(self, earlier: Schema) -> dict[int, list[int]]:
         """For each category that has gained levels since, the new numbers of the old ones."""
         pairs = ((at, it, self.fields[at]) for at, it in earlier.special().items())
         return {

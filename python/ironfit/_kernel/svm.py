@@ -124,7 +124,7 @@ class SupportMachine(KernelMachine):
         return self._sign() * intercepts - (self.coef_ @ centre if is_centred else 0)
 
 
-def _has_probabilities(model: "SVC") -> bool:
+def _has_probabilities(model: SVC) -> bool:
     is_fitted = model.__sklearn_is_fitted__()
     if model._fitted.model.has_probabilities if is_fitted else model.probability is True:
         return True

@@ -70,7 +70,9 @@ class RidgeCV(DirectRegressor):
     ) -> None:
         self._store(locals())
 
-    def _leave_out(self, samples: Samples, run: Run, alphas: list[float]) -> tuple[Floats, Floats, _core.RowProducts | None]:
+    def _leave_out(
+        self, samples: Samples, run: Run, alphas: list[float]
+    ) -> tuple[Floats, Floats, _core.RowProducts | None]:
         """The scores, with a row for each target if they choose apart, the rows' results, and what
         the last fit can use again."""
         n_rows, n_targets = samples.targets.shape
@@ -83,19 +85,29 @@ class RidgeCV(DirectRegressor):
         residuals = residuals.reshape(-1, n_targets, len(alphas))
         if scorer is None:
             scores = -errors.reshape(n_targets, -1)
-            return scores if self.alpha_per_target else scores.mean(0, keepdims=True), residuals**2, kernel
+            return (
+                scores if self.alpha_per_target else scores.mean(0, keepdims=True),
+                residuals**2,
+                kernel,
+            )
         predictions = samples.targets[:, :, None] - residuals
         weights = {} if samples.weights is None else {"sample_weight": samples.weights}
         parts: Any = range(n_targets) if self.alpha_per_target or n_targets == 1 else [slice(None)]
-        return np.array(
-            [
+        return (
+            np.array(
                 [
-                    scorer(_Echo(), predictions[:, part, at], samples.targets[:, part], **weights)
-                    for at in range(len(alphas))
+                    [
+                        scorer(
+                            _Echo(), predictions[:, part, at], samples.targets[:, part], **weights
+                        )
+                        for at in range(len(alphas))
+                    ]
+                    for part in parts
                 ]
-                for part in parts
-            ]
-        ), predictions, kernel
+            ),
+            predictions,
+            kernel,
+        )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to the rows of X and their targets y."""

@@ -22,9 +22,11 @@ class Distribution(Tabular):
 
     def __getitem__(self, key: Any) -> float:
         key = key if isinstance(key, tuple) else (key,)
-        if len(key) != len(self.states) or not all(map(tuple.__contains__, self.states, key)):
+        if len(key) != len(self.states) or not all(
+            map(tuple.__contains__, self.states, key, strict=True)
+        ):
             raise KeyError(f"Expected a state of each of {self.variables}, but got {key}.")
-        return float(self.probabilities[tuple(map(tuple.index, self.states, key))])
+        return float(self.probabilities[tuple(map(tuple.index, self.states, key, strict=True))])
 
     def to_dict(self) -> dict[Any, float]:
         """Probabilities by state, or by tuple of states if there are several variables."""

@@ -32,7 +32,7 @@ def is_list(value: Any) -> bool:
 def locate(places: Mapping[Any, int], name: Any, parameter: str) -> int:
     try:
         return places[name]
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise ValueError(f"{parameter} names {name!r}, which is not a variable.") from None
 
 

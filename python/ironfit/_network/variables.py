@@ -118,7 +118,7 @@ class Variables:
         try:
             code = self._fields[variable].encode_value(state)
             return None if code != code and classify(state) is None else int(code)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             states = self.states[variable]
             shown = ", ".join(map(repr, states[:10])) + ", ..." * (len(states) > 10)
             raise ValueError(

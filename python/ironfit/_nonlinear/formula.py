@@ -51,7 +51,7 @@ def parse(text: str) -> ast.expr:
         raise ValueError(f"The formula has {len(text)} characters, and the limit is {MAX_LENGTH}.")
     try:
         return ast.parse(text.strip().replace("\n", " "), mode="eval").body
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise _too_deep() from None
     except UnicodeError as error:
         raise ValueError(f"The formula is not valid text: {error}.") from None

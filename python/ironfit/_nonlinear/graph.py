@@ -40,14 +40,14 @@ class Graph:
         self.refusal = UntraceableError(why)
         raise self.refusal
 
-    def add(self, node: Node) -> "Term":
+    def add(self, node: Node) -> Term:
         place = len(self.nodes)
         if place > MAX_NODES:
             self.refuse(f"it takes more than {MAX_NODES} operations")
         self.nodes.append(node)
         return Term(self, place)
 
-    def column(self, values: Any, path: Path | None) -> "Term":
+    def column(self, values: Any, path: Path | None) -> Term:
         self.columns.append(np.ascontiguousarray(values, np.float64).reshape(1, -1))
         self.paths = None if path is None or self.paths is None else [*self.paths, path]
         return self.add(("column", len(self.columns) - 1, 0, 0))
@@ -64,7 +64,7 @@ class Graph:
                 return self.column(np.broadcast_to(value.astype(float), self.shape), None).place
         return self.add(("constant", float(value), 0, 0)).place
 
-    def apply(self, name: str, first: Any, second: Any) -> "Term":
+    def apply(self, name: str, first: Any, second: Any) -> Term:
         a = first.place if type(first) is Term else self.place(first)
         b = second.place if type(second) is Term else self.place(second)
         return self.add((name, a, b, b))
@@ -77,15 +77,15 @@ class Graph:
             self.apply("multiply", value, 1.0)
 
 
-def _binary(name: str) -> Callable[["Term", Any], "Term"]:
+def _binary(name: str) -> Callable[[Term, Any], Term]:
     return lambda self, other: self.graph.apply(name, self, other)
 
 
-def _reflected(name: str) -> Callable[["Term", Any], "Term"]:
+def _reflected(name: str) -> Callable[[Term, Any], Term]:
     return lambda self, other: self.graph.apply(name, other, self)
 
 
-def _unary(name: str) -> Callable[["Term"], "Term"]:
+def _unary(name: str) -> Callable[[Term], Term]:
     return lambda self: self.graph.apply(name, self, self)
 
 
@@ -119,7 +119,7 @@ class Term:
     def __ne__(self, other: object) -> Any:
         return ~(self == other)
 
-    def __pos__(self) -> "Term":
+    def __pos__(self) -> Term:
         return self
 
     def __invert__(self) -> Any:

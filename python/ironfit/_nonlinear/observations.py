@@ -34,7 +34,7 @@ class Observations(NamedTuple):
     root: Floats | None = None
 
     @classmethod
-    def read(cls, y: Floats, sigma: Any) -> "Observations":
+    def read(cls, y: Floats, sigma: Any) -> Observations:
         if sigma is None:
             return cls(y)
         if y.ndim > 1 or np.ndim(sigma) < 2:

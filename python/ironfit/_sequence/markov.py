@@ -87,13 +87,13 @@ def probabilities(name: str, values: Floats, shape: tuple[int, ...]) -> Floats:
 def parameter(name: str, doc: str) -> Any:
     """A fitted attribute that can also be assigned."""
 
-    def read(self: "MarkovModel") -> Floats:
+    def read(self: MarkovModel) -> Floats:
         values = self._public(name, self._present(name)).view()
         # A change in place would never reach the model.
         values.flags.writeable = False
         return values
 
-    def write(self: "MarkovModel", value: Any) -> None:
+    def write(self: MarkovModel, value: Any) -> None:
         self._assigned = self._assigned | {name: as_floats(name, value)}
 
     return property(read, write, doc=doc)

@@ -1,7 +1,7 @@
 """What taggers share: reading tags, and predicting them for lists of sentences."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import Tags
@@ -12,7 +12,6 @@ from .._base import Estimator, Fitted, extra
 from .._input import Schema, read_labels
 from .._input.scalars import classify
 from .._types import Array
-
 
 
 class TagLists(NamedTuple):
