@@ -4,9 +4,9 @@
 
 pub mod error;
 
-pub mod storage;
-
 pub mod runtime;
+
+pub mod storage;
 
 pub mod math;
 

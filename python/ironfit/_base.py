@@ -1,6 +1,8 @@
 """What every estimator inherits: its fitted state, and how that is pickled."""
 
+import inspect
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -27,7 +29,7 @@ def check_format(version: object) -> None:
 
 
 #: What Python raises on meeting a value of the wrong type or size in saved state.
-MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError)
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, SyntaxError, TypeError)
 
 
 class CoreModel(Protocol):
@@ -36,6 +38,13 @@ class CoreModel(Protocol):
     def levels(self) -> list[int]: ...
     @property
     def n_responses(self) -> int: ...
+
+
+@cache
+def default_parameters(kind: type) -> dict[str, Any]:
+    """What a saved model takes for the parameters that are newer than it."""
+    parameters = inspect.signature(kind).parameters.values()
+    return {it.name: it.default for it in parameters if it.default is not it.empty}
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,7 +153,8 @@ class Estimator[Model: CoreModel](BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         try:
             check_format(state.get("format"))
-            self.__dict__.update(state["attributes"])
+            kind: type = type(self)
+            self.__dict__.update(default_parameters(kind) | state["attributes"])
             if state["fitted"] is not None:
                 self._restore(state["fitted"])
         except MALFORMED as error:

@@ -27,7 +27,10 @@ pub fn survey_columns(
     Ok((
         rows.weights.total,
         surveys
-            .map(|it| (it.missing, it.mean, it.deviation, it.high - it.low, it.levels))
+            .map(|it| {
+                let deviation = if it.is_constant() { 0.0 } else { it.deviation };
+                (it.missing, it.mean, deviation, it.high - it.low, it.levels)
+            })
             .collect(),
     ))
 }

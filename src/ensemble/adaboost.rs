@@ -193,7 +193,9 @@ impl AdaBoost {
                     (*against, *behind) = (*against + say * (1.0 - class), *behind + say * class);
                 }
             }
-            out.chunks_exact_mut(2)
+            out.as_chunks_mut::<2>()
+                .0
+                .iter_mut()
                 .enumerate()
                 .for_each(|(row, out)| out.copy_from_slice(&[against[row], behind[row]]));
         } else if self.n_classes > 0 {

@@ -1,6 +1,7 @@
 //! The units in which methods that take small steps see the columns.
 
 use crate::data::design::{Design, Moments};
+use crate::math::vector::is_rounding;
 
 /// Each column's mean and spread over all the rows seen so far, in the table's own terms.
 #[derive(Clone, Default)]
@@ -52,7 +53,8 @@ impl Standards {
         let mut units = vec![0.0; design.width()];
         units[0] = design.matrix.one;
         for (j, (&variance, reach)) in self.variances.iter().zip(&self.reach).enumerate() {
-            units[j + 1] = if variance > 0.0 { variance.max(reach * reach / 16.0) } else { 0.0 };
+            let is_constant = is_rounding(variance.sqrt(), self.means[j]);
+            units[j + 1] = if is_constant { 0.0 } else { variance.max(reach * reach / 16.0) };
         }
         units
     }

@@ -155,12 +155,12 @@ pub fn add_rows<S: Simd>(
     ) -> usize {
         let mut sums = [f64x8::splat(simd, 0.0); VECTORS];
         for (d, factor) in terms {
-            let row = right[d * width..][..VECTORS * LANES].chunks_exact(LANES);
+            let row = right[d * width..][..VECTORS * LANES].as_chunks::<LANES>().0.iter();
             for (sum, values) in sums.iter_mut().zip(row) {
                 *sum = f64x8::from_slice(simd, values).mul_add(f64x8::splat(simd, factor), *sum);
             }
         }
-        for (sum, out) in sums.into_iter().zip(out.chunks_exact_mut(LANES)) {
+        for (sum, out) in sums.into_iter().zip(out.as_chunks_mut::<LANES>().0.iter_mut()) {
             (f64x8::from_slice(simd, out) + sum).store_slice(out);
         }
         VECTORS * LANES

@@ -98,6 +98,13 @@ pub fn scale(values: &mut [f64], factor: f64) {
     values.iter_mut().for_each(|value| *value *= factor);
 }
 
+/// Whether a difference from a value is no more than a few operations' rounding, as 0.1 + 0.2 is
+/// from 0.3.
+#[inline(always)]
+pub fn is_rounding(difference: f64, value: f64) -> bool {
+    difference.abs() <= 4.0 * f64::EPSILON * value.abs()
+}
+
 /// 1 / x, or zero where that stands for a column that holds nothing.
 pub fn reciprocal(x: f64) -> f64 {
     if x > 0.0 { 1.0 / x } else { 0.0 }

@@ -65,7 +65,7 @@ fn filter_by_products(
         let first = tile.probes.start;
         vectorized!(simd => for (row, products) in tile.each() {
             let own = (1.0 - share) * squares[row];
-            for (start, products) in (first..).step_by(8).zip(products.chunks_exact(8)) {
+            for (start, products) in (first..).step_by(8).zip(products.as_chunks::<8>().0.iter()) {
                 let least = f64x8::from_slice(simd, products) * -2.0 + own;
                 let mut passed = least.simd_le(f64x8::from_slice(simd, &bars[start..start + 8])).to_bitmask();
                 while passed != 0 {

@@ -46,7 +46,7 @@ fn factor(it: &Survey) -> f64 {
     } else {
         it.deviation.max(0.1 * (it.high - it.mean).max(it.mean - it.low))
     };
-    if it.high - it.low > 1e-15 * it.mean.abs() && unit > 1e-300 { 1.0 / unit } else { 0.0 }
+    if !it.is_constant() && unit > 1e-300 { 1.0 / unit } else { 0.0 }
 }
 
 fn survey_sparse(context: &Context, samples: &Samples, earlier: &[Survey]) -> Result<Vec<Survey>> {

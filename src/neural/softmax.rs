@@ -40,7 +40,9 @@ pub fn judge_row<S: Simd>(
         top = top.max(is_class.select(f32x16::from_slice(simd, line), top));
     }
     let (top, mut others) = (top.reduce_max(), splat(0.0));
-    for (at, (line, out)) in lines.iter().zip(errors.chunks_exact_mut(LINE)).enumerate() {
+    for (at, (line, out)) in
+        lines.iter().zip(errors.as_chunks_mut::<LINE>().0.iter_mut()).enumerate()
+    {
         let is_class = lanes.simd_lt(splat((count - at * LINE) as f32));
         let own = is_class.select(exp(simd, f32x16::from_slice(simd, line) - top), splat(0.0));
         own.store_slice(out);
@@ -50,7 +52,7 @@ pub fn judge_row<S: Simd>(
     let others = f64::from(others.reduce_sum());
     let total = others + f64::from(errors[class]);
     let (scale, missed) = ((factor / total) as f32, splat(-others as f32));
-    for (at, out) in errors.chunks_exact_mut(LINE).enumerate() {
+    for (at, out) in errors.as_chunks_mut::<LINE>().0.iter_mut().enumerate() {
         let is_true = lanes.simd_eq(splat(class as f32 - (at * LINE) as f32));
         let error = is_true.select(missed, f32x16::from_slice(simd, out)) * scale;
         error.abs().simd_lt(splat(NEGLIGIBLE)).select(splat(0.0), error).store_slice(out);

@@ -149,7 +149,7 @@ impl<'a> Machine<'a> {
             for register in &self.routine.spread {
                 let values = &mut self.registers[register * self.width..][..self.width];
                 let first = f64x8::splat(simd, values[0]);
-                values.chunks_exact_mut(LANES).for_each(|out| first.store_slice(out));
+                values.as_chunks_mut::<LANES>().0.iter_mut().for_each(|out| first.store_slice(out));
             }
         });
     }

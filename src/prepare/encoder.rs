@@ -66,7 +66,9 @@ impl Encoding {
                     }
                     out[0] = (value * coarse - mean * coarse) * fine;
                     is_finite &= out[0].is_finite();
-                    for (out, (period, phase)) in out[1..].chunks_exact_mut(2).zip(cycles) {
+                    for (out, (period, phase)) in
+                        out[1..].as_chunks_mut::<2>().0.iter_mut().zip(cycles)
+                    {
                         let turns = (value + phase) / period;
                         (out[0], out[1]) = (TAU * (turns - turns.floor())).sin_cos();
                     }

@@ -71,7 +71,9 @@ impl Query {
         let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
         let (mut sums, mut counts) = ([zero; TILE / LANES], [zero; TILE / LANES]);
         for &(column, own) in &self.known {
-            for (at, theirs) in tile[column * TILE..][..TILE].chunks_exact(LANES).enumerate() {
+            for (at, theirs) in
+                tile[column * TILE..][..TILE].as_chunks::<LANES>().0.iter().enumerate()
+            {
                 let difference = f64x8::from_slice(simd, theirs) - own;
                 let is_shared = difference.simd_eq(difference);
                 sums[at] = is_shared.select(sums[at] + difference * difference, sums[at]);
@@ -79,7 +81,7 @@ impl Query {
             }
         }
         let (mut near, mut squares) = (0, [0.0; TILE]);
-        for (at, out) in squares.chunks_exact_mut(LANES).enumerate() {
+        for (at, out) in squares.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
             // With no column in common this is NaN, and so never near.
             let mean = sums[at] / counts[at];
             near |= (mean.simd_le(self.reach).to_bitmask() as u32) << (at * LANES);

@@ -8,7 +8,7 @@ use crate::data::table::Selection;
 use crate::error::Result;
 use crate::math::elementary::power_of_two_below;
 use crate::math::simd::{sum, vectorized};
-use crate::math::vector::dot;
+use crate::math::vector::{dot, is_rounding};
 use crate::runtime::Context;
 
 const BLOCK_ROWS: usize = 512;
@@ -48,6 +48,11 @@ impl Merge for Survey {
 }
 
 impl Survey {
+    /// Whether the column varies by no more than rounding.
+    pub fn is_constant(&self) -> bool {
+        is_rounding(self.high - self.low, self.mean)
+    }
+
     /// Both slices are overwritten.
     #[inline(always)]
     pub fn of_numbers(values: &mut [f64], weights: &mut [f64]) -> Self {

@@ -86,7 +86,7 @@ def test_units_of_the_target(subject, scale, shift):
         1.7e9 + 10.0 * np.arange(6),
         1_700_000_000_000_000_000 + np.arange(6),
         np.uint64(2**64 - 6) + np.arange(6, dtype=np.uint64),
-        np.datetime64("2024-01-01", "ns") + np.arange(6),
+        np.datetime64("2024-01-01", "ns") + np.arange(6).astype("m8[ns]"),
     ],
 )
 @pytest.mark.only(of=lambda subject: hasattr(subject.kind, "predict") and not subject.is_discrete)

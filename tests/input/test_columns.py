@@ -96,7 +96,7 @@ def test_names_on_one_side_only_get_a_warning():
 
 
 def test_nanoseconds_survive_in_a_few_rows():
-    times = np.datetime64("2024-01-01", "ns") + 1_000_001 * STEP
+    times = np.datetime64("2024-01-01", "ns") + np.timedelta64(1_000_001, "ns") * STEP
     for X in (times[:, None], pl.DataFrame({"x": times})):
         assert_allclose(fit(X, categorical_features=[0]).predict(X[:3]), Y[:3], atol=1e-12)
     with pytest.raises(TypeError, match="expected numbers"):

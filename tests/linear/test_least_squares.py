@@ -288,3 +288,15 @@ def test_rows_and_columns_predict_the_same_bits(problem, shape, dtype):
     assert (model.predict(np.asfortranarray(X)) == model.predict(X)).all()
     with pytest.raises(ValueError, match=r"Column 2 .*NaN"):
         model.predict(np.asfortranarray(np.r_[X, [[0, 0, np.nan, *X[0, 3:]]]]))
+
+
+@pytest.mark.parametrize("kind", [LinearRegression, Ridge])
+@pytest.mark.parametrize("span", [3e7, 3e9])
+def test_iteration_goes_on_when_one_column_explains_nearly_all(kind, span):
+    random = np.random.default_rng(0)
+    causes = scipy.sparse.random_array((3000, 200), density=0.03, rng=0)
+    start = 1.7e9 + random.uniform(0, span, 3000)
+    end = start + causes @ random.normal(0, 10, 200) + random.normal(size=3000)
+    X = scipy.sparse.hstack([causes, start[:, None]]).tocsr()
+    found, exact = kind(solver="gd").fit(X, end), kind(solver="qr").fit(X, end)
+    assert_allclose(found.coef_, exact.coef_, atol=0.01)

@@ -60,7 +60,7 @@ def test_larger_problems(problem, shape, l1_ratio):
 @pytest.mark.parametrize("load", [load_breast_cancer, load_digits, load_iris])
 def test_unscaled_real_data_reaches_scikit_learns_best(load):
     X, y = load(return_X_y=True)
-    theirs = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y)
+    theirs = linear_model.LogisticRegression(C=1, solver="newton-cholesky", tol=1e-10).fit(X, y)
     assert objective(LogisticRegression().fit(X, y), X, y) <= objective(theirs, X, y) * (1 + 1e-7)
 
 
@@ -210,3 +210,32 @@ def test_a_wide_fit_of_dependent_rows_equals_that_of_a_sparse_table(problem, C, 
         for it in (X, scipy.sparse.csr_array(X))
     )
     assert_allclose(dense.predict_proba(X), sparse.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize(("alpha", "C"), [(4, 0.25), (0, np.inf)])
+def test_alpha_is_one_over_c(problem, alpha, C):
+    X, y, _ = problem(200, 3, n_classes=2)
+    found, expected = LogisticRegression(alpha=alpha), LogisticRegression(C=C)
+    assert_allclose(found.fit(X, y).coef_, expected.fit(X, y).coef_)
+    with pytest.raises(ValueError, match="not both"):
+        LogisticRegression(alpha=alpha, C=C).fit(X, y)
+
+
+@pytest.mark.skipif(
+    "alphas" not in linear_model.LogisticRegressionCV().get_params(), reason="scikit-learn 1.10"
+)
+@pytest.mark.parametrize("refit", [True, False])
+@pytest.mark.parametrize("alphas", [4, [100, 10, 1, 0.03]])
+def test_cross_validation_over_alphas(problem, alphas, refit):
+    X, y, _ = problem(200, 15, n_classes=3)
+    shared = {"alphas": alphas, "refit": refit, "l1_ratios": [0], "tol": 1e-10}
+    ours = LogisticRegressionCV(**shared).fit(X, y)
+    theirs = linear_model.LogisticRegressionCV(
+        scoring="neg_log_loss", solver="newton-cholesky", **shared
+    ).fit(X, y)
+    for name in ("alpha_", "alphas_", "l1_ratio_", "scores_", "coef_"):
+        found, expected = getattr(ours, name), getattr(theirs, name)
+        assert np.shape(found) == np.shape(expected)
+        assert_allclose(found, expected, atol=1e-6, err_msg=name)
+    with pytest.raises(ValueError, match="not both"):
+        LogisticRegressionCV(alphas=alphas, Cs=3).fit(X, y)

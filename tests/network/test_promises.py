@@ -27,7 +27,7 @@ STORED = pd.DataFrame(
     {
         "colour": np.array(["red", "green", None, "blue"])[ROW % 4],
         "odd": ROW % 2 == 1,
-        "day": np.datetime64("2024-01-01") + ROW % 3,
+        "day": np.datetime64("2024-01-01") + (ROW % 3).astype("m8[D]"),
     }
 )
 

@@ -110,7 +110,7 @@ def test_a_damaged_expression_is_refused(damage):
 
 def test_a_function_that_raises_for_one_curve_does_not_stop_the_others():
     Y = decay(X[0], 1, np.array([[2], [-1], [3]]))
-    with pytest.warns(ConvergenceWarning, match="curve 1 .*math domain"):
+    with pytest.warns(ConvergenceWarning, match="curve 1 .*expected a nonnegative input"):
         fits = curve_fit_many(lambda x, a, k: decay(x, a, math.sqrt(k) ** 2), X[0], Y)
     assert fits.success.tolist() == [True, False, True]
     with pytest.raises(NameError):

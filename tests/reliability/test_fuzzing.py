@@ -87,7 +87,7 @@ def calls(kind):
         X = pd.DataFrame({name: np.arange(70) % 3 for name in names})
         if "colour" in X:
             X["colour"] = np.resize(["red", "green", None, "blue", "new"], 70)
-            X["day"] = np.datetime64("2024-01-01") + np.arange(70)
+            X["day"] = np.datetime64("2024-01-01") + np.arange(70).astype("m8[D]")
     methods = "predict predict_proba predict_marginals decision_function transform explain apply"
     names = [*methods.split(), "kneighbors", "score_samples", "predict_interval"]
     wanted = [(name, (rows,)) for name in names for rows in (X, X[:1])]

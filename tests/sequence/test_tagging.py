@@ -90,7 +90,7 @@ def test_tags_may_be_numbers_and_need_not_differ(tagger):
         (pl.DataFrame({"word": ["a"]}), [["x"]], "X must be a list of sentences"),
         ([["a", np.nan]], [["x", "y"]], "Token 1 of sentence 0"),
         ([["a"], [], ["b"]], [["x"], [], [None]], "Sentence 2 of y has a missing tag"),
-        ([["a"]], [[["x"]]], "Sentence 0 of y: unhashable"),
+        ([["a"]], [[["x"]]], "Sentence 0 of y: .*unhashable"),
         ([["a", "b"]], [["x", 1]], "one type"),
         ([["a"] * 3000], [range(3000)], "the limit is 2048"),
     ],

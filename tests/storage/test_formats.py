@@ -18,7 +18,7 @@ X = pd.DataFrame(
     {
         "size": np.where(ROW % 7 == 0, np.nan, ROW * 37 % 60),
         "colour": np.array(["red", "green", None, "blue"])[ROW % 4],
-        "day": np.datetime64("2024-01-01") + ROW,
+        "day": np.datetime64("2024-01-01") + ROW.astype("m8[D]"),
     }
 )
 Y = (ROW % 4 == 1) * 1 + ((ROW > 40) | (X["size"] < 15))

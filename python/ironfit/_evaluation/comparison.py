@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import average_precision_score, make_scorer
 
+from .._docstrings import documenting
 from .._input import count_rows
 from .._params import ParameterError
 from .._tables import Tabular, frame
@@ -150,6 +151,7 @@ class Comparison(Tabular):
         return f"Ranked by {self.metric}, {self[self.best].scheme}", [["", *columns], *rows], [note]
 
 
+@documenting(PARAMETERS)
 def compare(
     models: Mapping[str, Any],
     X: Any,
@@ -174,7 +176,7 @@ def compare(
     scoring : str, scorer, a list or dict of them, or None, default=None
         The first ranks. None is R² and RMSE, or accuracy; if a class is rare, average precision
         and balanced accuracy come first.
-    {PARAMETERS}
+    {SHARED}
 
     Examples
     --------
@@ -212,6 +214,3 @@ def compare(
             is_several(scoring) and len(scoring) > 1,
         )
     return Comparison(dict(sorted(results.items(), key=lambda it: -it[1]._measures[0].mean)))
-
-
-compare.__doc__ = (compare.__doc__ or "").replace("{PARAMETERS}", PARAMETERS)

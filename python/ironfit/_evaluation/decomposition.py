@@ -77,7 +77,8 @@ def _repeats(X: Any) -> Array | None:
     values = Schema.learn(open_source(X))[1][0]
     rows = np.column_stack(values) if isinstance(values, list) else values
     rows = np.ascontiguousarray(np.where(np.isnan(rows), np.inf, rows + 0.0))
-    return np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)[1]
+    codes: Array = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)[1]
+    return codes
 
 
 def _noise_of_repeats(data: Data) -> float | None:

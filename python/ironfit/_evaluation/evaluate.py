@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from .._docstrings import documenting
 from .._input import take_rows
 from .._input.targets import encode_labels
 from .._types import Array, Floats
@@ -224,6 +225,7 @@ def run_plan(
     )
 
 
+@documenting(PARAMETERS)
 def evaluate(
     model: Any,
     X: Any,
@@ -246,7 +248,7 @@ def evaluate(
     X, y : table, and its target
     scoring : str, scorer, a list or dict of them, or None, default=None
         None is the model's own score: accuracy or R².
-    {PARAMETERS}
+    {SHARED}
 
     Examples
     --------
@@ -269,6 +271,3 @@ def evaluate(
         verbose,
         is_several(scoring),
     )
-
-
-evaluate.__doc__ = (evaluate.__doc__ or "").replace("{PARAMETERS}", PARAMETERS)

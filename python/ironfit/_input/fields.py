@@ -91,9 +91,8 @@ class Quantity:
             return values if column.missing is None else np.where(column.missing, np.nan, values)
         if isinstance(column, Times) and self.kind == column.kind:
             seconds, rest = column.seconds()
-            return np.where(
-                np.isnat(column.values), np.nan, seconds - self.origin + rest / NANOSECONDS
-            )
+            elapsed: Array = seconds - self.origin + rest / NANOSECONDS
+            return np.where(np.isnat(column.values), np.nan, elapsed)
         labels = column.as_labels()
         return np.array([*map(self.encode_value, labels.values), math.nan])[labels.codes]
 

@@ -25,7 +25,8 @@ PARAMETERS = """fit_intercept : bool, default=True
     positive : bool, default=False
         Whether to keep every coefficient from being negative.
     tol : float, default=1e-6
-        "gd" stops when the gradient has shrunk by this factor.
+        "gd" stops when the gradient has shrunk by this factor, or by its square if the
+        residuals are by then too small for that to be enough.
     max_iter : int or None, default=None
         For "gd" and `positive`. None is 10,000.
     n_jobs : int or None, default=None

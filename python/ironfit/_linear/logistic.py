@@ -44,6 +44,12 @@ PARAMETERS = """penalty : "auto", "l1", "l2", "elasticnet" or None, default="aut
         Have no effect."""
 
 
+def inverses(values: Any) -> Floats:
+    """From alpha to C, or back. No penalty is zero in one and infinity in the other."""
+    with np.errstate(divide="ignore", over="ignore"):
+        return 1 / np.asarray(values, np.float64)
+
+
 def penalty_weights(C: float, l1_ratio: float) -> tuple[float, float]:
     """The weights of |w|₁ and |w|² / 2 beside the sum of the loss."""
     return l1_ratio / C, (1 - l1_ratio) / C
@@ -126,6 +132,8 @@ class LogisticRegression(LogisticModel):
     ----------
     C : float, default=1.0
         Infinity means no penalty.
+    alpha : float or None, default=None
+        1 / C, to give in its place.
     l1_ratio : float, default=0.0
     warm_start : bool, default=False
     {PARAMETERS}
@@ -143,6 +151,7 @@ class LogisticRegression(LogisticModel):
         penalty: str | None = "auto",
         *,
         C: float = 1.0,
+        alpha: float | None = None,
         l1_ratio: float | None = 0.0,
         fit_intercept: bool = True,
         class_weight: Any = None,
@@ -160,6 +169,10 @@ class LogisticRegression(LogisticModel):
 
     def _weights(self) -> tuple[float, float]:
         C = check.real("C", self.C, "[1e-200, inf]")
+        if self.alpha is not None:
+            if C != 1:
+                raise ValueError("Give alpha or C, not both: alpha is 1 / C.")
+            C = float(inverses(check.real("alpha", self.alpha, "[0, 1e200]")))
         ratio = None if self.l1_ratio is None else check.real("l1_ratio", self.l1_ratio, "[0, 1]")
         return penalty_weights(
             math.inf if self.penalty is None else C, self._ratios("l1_ratio", ratio)[0]

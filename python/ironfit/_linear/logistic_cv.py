@@ -12,7 +12,7 @@ from .._base import extra
 from .._input import ClassedRows, Schema, open_source, read_labels, read_weights
 from .._types import Array, Floats
 from .folds import split_rows
-from .logistic import PARAMETERS, LogisticModel, LogisticRegression, penalty_weights
+from .logistic import PARAMETERS, LogisticModel, LogisticRegression, inverses, penalty_weights
 
 
 class LogisticRegressionCV(LogisticModel):
@@ -22,6 +22,8 @@ class LogisticRegressionCV(LogisticModel):
     ----------
     Cs : int or list of floats, default=10
         The values, or how many to space from 1e-4 to 1e4.
+    alphas : int, list of floats or None, default=None
+        1 / Cs, to give in their place.
     l1_ratios : list of floats or None, default=None
         None is the L2 penalty.
     cv : int, splitter, list of splits or None, default=None
@@ -30,8 +32,9 @@ class LogisticRegressionCV(LogisticModel):
         What chooses the penalty. None is the log loss. If given, `score` uses it too.
     refit : bool, default=True
         If False, the model is the mean of each fold's best.
-    use_legacy_attributes : bool, default=True
+    use_legacy_attributes : bool or None, default=None
         Whether `C_` and `l1_ratio_` are arrays, and `scores_` and `coefs_paths_` dicts by class.
+        None means yes, unless `alphas` is given.
     {PARAMETERS}
 
     Examples
@@ -52,11 +55,12 @@ class LogisticRegressionCV(LogisticModel):
         self,
         *,
         Cs: Any = 10,
+        alphas: Any = None,
         l1_ratios: Any = None,
         cv: Any = None,
         scoring: Any = None,
         refit: bool = True,
-        use_legacy_attributes: bool = True,
+        use_legacy_attributes: bool | None = None,
         penalty: str = "auto",
         fit_intercept: bool = True,
         class_weight: Any = None,
@@ -70,6 +74,22 @@ class LogisticRegressionCV(LogisticModel):
         intercept_scaling: float = 1.0,
     ) -> None:
         self._store(locals())
+
+    def _grid(self) -> Floats:
+        """The values of C."""
+        name, given = ("Cs", self.Cs) if self.alphas is None else ("alphas", self.alphas)
+        if name == "alphas" and not np.array_equal(self.Cs, 10):
+            raise ValueError("Give alphas or Cs, not both: alphas are 1 / Cs.")
+        if check.is_integer(given):
+            return np.logspace(-4, 4, check.integer(name, given, 1, 10_000))
+        if name == "alphas":
+            return inverses(check.reals(name, given, "[0, 1e200]"))
+        return np.array(check.reals(name, given, "[1e-200, inf]"))
+
+    def _is_by_class(self) -> bool:
+        if self.use_legacy_attributes is None:
+            return self.alphas is None
+        return check.flag("use_legacy_attributes", self.use_legacy_attributes)
 
     def _scores(
         self,
@@ -99,14 +119,9 @@ class LogisticRegressionCV(LogisticModel):
         """`groups` goes to the splitter."""
         if self.penalty is None or self._solver() == "sgd":
             raise ValueError("LogisticRegressionCV needs a penalty, and a solver other than 'sgd'.")
-        is_count = check.is_integer(self.Cs)
-        Cs = (
-            np.logspace(-4, 4, check.integer("Cs", self.Cs, 1, 10_000))
-            if is_count
-            else np.array(check.reals("Cs", self.Cs, "[1e-200, inf]"))
-        )
+        Cs = self._grid()
         ratios, order = self._ratios("l1_ratios", self.l1_ratios), np.argsort(Cs, kind="stable")
-        check.flag("use_legacy_attributes", self.use_legacy_attributes)
+        self._is_by_class()
         refits, n_rows = check.flag("refit", self.refit), open_source(X).shape[0]
         paths = [[penalty_weights(C, ratio) for C in Cs[order]] for ratio in ratios]
         with self._showing(self._run(self.tol, self.max_iter)) as run:
@@ -137,7 +152,8 @@ class LogisticRegressionCV(LogisticModel):
         if np.isnan(judged).all(axis=1).any():
             raise ValueError("scoring gave NaN for every C. A fold may lack a class.")
         best_ratio, best_C = np.divmod(np.nanargmax(judged, axis=1), len(Cs))
-        C, ratio = float(Cs[best_C].mean()), float(np.take(ratios, best_ratio).mean())
+        chosen, ratio = Cs[best_C], float(np.take(ratios, best_ratio).mean())
+        C = float(chosen.mean() if self.alphas is None else inverses(inverses(chosen).mean()))
         fit = fits[np.arange(len(folds)), best_ratio, best_C].mean(axis=0)
         if refits:
             fit = self._solve(
@@ -160,7 +176,7 @@ class LogisticRegressionCV(LogisticModel):
 
     def _chosen(self, name: str) -> Any:
         value = self._fitted.extras[name]
-        return np.full(len(self.intercept_), value) if self.use_legacy_attributes else value
+        return np.full(len(self.intercept_), value) if self._is_by_class() else value
 
     def _legacy(self, values: Array) -> Array:
         """From axes of fold, ratio and C to fold, C and any ratios that were given."""
@@ -172,6 +188,15 @@ class LogisticRegressionCV(LogisticModel):
         return self._chosen("C")
 
     @property
+    def alpha_(self) -> float:
+        """One over the chosen C."""
+        return float(inverses(self._fitted.extras["C"]))
+
+    @property
+    def alphas_(self) -> Floats:
+        return inverses(self.Cs_)
+
+    @property
     def l1_ratio_(self) -> Any:
         return self._chosen("l1_ratio")
 
@@ -179,20 +204,20 @@ class LogisticRegressionCV(LogisticModel):
     def scores_(self) -> Any:
         """The score for each fold, L1 ratio and C."""
         scores, labels = self._fitted.extras["scores"], self.classes_[-len(self.intercept_) :]
-        return dict.fromkeys(labels, self._legacy(scores)) if self.use_legacy_attributes else scores
+        return dict.fromkeys(labels, self._legacy(scores)) if self._is_by_class() else scores
 
     @property
     def coefs_paths_(self) -> Any:
         """For each fold, L1 ratio, C and class: the coefficients, then any intercept."""
         paths, labels = self._fitted.extras["coefs_paths"], self.classes_[-len(self.intercept_) :]
-        if not self.use_legacy_attributes:
+        if not self._is_by_class():
             return paths
         return {label: self._legacy(paths[:, :, :, at]) for at, label in enumerate(labels)}
 
     @property
     def n_iter_(self) -> Any:
         counts = self._fitted.extras["n_iter"]
-        return self._legacy(counts)[None] if self.use_legacy_attributes else counts
+        return self._legacy(counts)[None] if self._is_by_class() else counts
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The score by `scoring`, or the accuracy."""

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import _params as check
+from .._docstrings import documenting
 from .._input import read_floats
 from .._messages import warn
 from .._types import Floats
@@ -98,6 +99,7 @@ def fit_curve(model: Any, x: Any, y: Floats, sigma: Any, options: Mapping[str, A
     return fit
 
 
+@documenting(PARAMETERS)
 def curve_fit(
     model: str | Callable[..., Any] | None = None,
     x: Any = None,
@@ -135,7 +137,7 @@ def curve_fit(
         The standard deviations of y, or its covariance.
     absolute_sigma : bool, default=False
         Whether `sigma` gives the errors' true size. Otherwise the residuals do.
-    {PARAMETERS}
+    {SHARED}
     jac : callable or None, default=None
         `jac(x, *p)`, which is used only if the function cannot be traced.
     nan_policy : "raise", "omit" or None, default=None
@@ -165,4 +167,3 @@ def curve_fit(
 
 _SCIPY_NAMES = {"f": "model", "xdata": "x", "ydata": "y", "maxfev": "max_nfev"}
 _SCIPY_HINTS = ("gtol", "x_scale", "diff_step", "epsfcn", "factor")
-curve_fit.__doc__ = (curve_fit.__doc__ or "").replace("{PARAMETERS}", PARAMETERS)

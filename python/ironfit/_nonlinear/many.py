@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import _params as check
+from .._docstrings import documenting
 from .._input import read_floats
 from .._messages import warn
 from .._types import Floats
@@ -96,7 +97,7 @@ def _fit_compiled(
                 [_row(column, it)[None] for column in columns],
                 parameters[it],
             )
-            for it in curves[:: max(1, len(curves) // _CHECKED_CURVES)]
+            for it in curves[:: max(1, len(curves) // _CHECKED_CURVES)].tolist()
         )
 
     if model.obstacle or not holds(starts):
@@ -125,6 +126,7 @@ def _fit_by_calls(
     return np.concatenate(rows)
 
 
+@documenting(PARAMETERS)
 def curve_fit_many(
     model: str | Callable[..., Any],
     x: Any,
@@ -157,7 +159,7 @@ def curve_fit_many(
         bounds.
     sigma : float, array of shape (points,) or (curves, points), or None, default=None
     absolute_sigma : bool, default=False
-    {PARAMETERS}
+    {SHARED}
 
     Examples
     --------
@@ -192,6 +194,3 @@ def curve_fit_many(
             ConvergenceWarning,
         )
     return fits
-
-
-curve_fit_many.__doc__ = (curve_fit_many.__doc__ or "").replace("{PARAMETERS}", PARAMETERS)

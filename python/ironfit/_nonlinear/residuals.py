@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._docstrings import documenting
 from .._types import Floats
 from .callback import Callback, read_jacobian, real_values, rounding_of, user_jacobian
 from .result import LeastSquaresFit
 from .settings import FTOL, OPTIONS, UNBOUNDED, XTOL, read_settings, read_start
 
 
+@documenting(OPTIONS)
 def least_squares(
     fun: Callable[..., Any],
     x0: Any,
@@ -42,7 +44,7 @@ def least_squares(
     jac : callable or None, default=None
         Gives a row of derivatives for each residual. None means finite differences.
     bounds : (lows, highs)
-    {OPTIONS}
+    {SHARED}
     gtol, x_scale, diff_step
         Have no effect: scales and steps follow the problem.
 
@@ -78,6 +80,3 @@ def least_squares(
         fit._check("least_squares", first.size)
         fit.fun = residuals(fit.x).copy()
     return fit
-
-
-least_squares.__doc__ = (least_squares.__doc__ or "").replace("{OPTIONS}", OPTIONS)

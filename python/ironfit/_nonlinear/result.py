@@ -136,7 +136,7 @@ class Estimates:
         """The parameters' covariance. It is infinite where the data cannot determine it."""
         root, unknown = self._root, self._is_unknown
         if not np.count_nonzero(unknown):
-            return root @ root.swapaxes(-1, -2)
+            return np.asarray(root @ root.swapaxes(-1, -2))
         root = np.where(unknown[..., None], 0, root)
         return np.where(
             unknown[..., None] | unknown[..., None, :], np.inf, root @ root.swapaxes(-1, -2)

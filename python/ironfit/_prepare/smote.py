@@ -50,7 +50,7 @@ def target_sizes(strategy: Any, classes: Array, sizes: Array, grows: bool) -> Ar
         wanted = np.where(is_changed, sizes.max() if grows else sizes.min(), sizes)
     else:
         ratio = check.real("sampling_strategy", strategy, "(0, 1]")
-        wanted = np.array(int(ratio * sizes.max() if grows else sizes.min() / ratio))
+        wanted = np.full(len(sizes), int(ratio * sizes.max() if grows else sizes.min() / ratio))
     targets: Array = np.maximum(wanted, sizes) if grows else np.minimum(wanted, sizes)
     return targets
 

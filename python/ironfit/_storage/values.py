@@ -1,7 +1,6 @@
 """Models as JSON. A value that JSON lacks is an object with one key, which names its kind."""
 
 import enum
-import inspect
 import math
 from collections.abc import Callable
 from functools import cache
@@ -26,7 +25,7 @@ from .. import (
     _sequence,
     _tree,
 )
-from .._base import Estimator
+from .._base import Estimator, default_parameters
 from . import labels
 
 #: Stands in for a function that was left out. No estimator accepts it, so a refit cannot
@@ -82,12 +81,6 @@ def _classes() -> dict[str, Any]:
     return {f"ironfit.{it.__name__}": it for it in own} | {
         f"sklearn.{it.__name__}": it for it in _FOREIGN + _SPLITTERS
     }
-
-
-@cache
-def _defaults(kind: type) -> dict[str, Any]:
-    parameters = inspect.signature(kind).parameters.values()
-    return {it.name: it.default for it in parameters if it.default is not it.empty}
 
 
 def _refusal(value: object, where: str) -> TypeError:
@@ -213,15 +206,13 @@ class Decoder:
             raise ValueError(f"it holds a {name}, which this release of ironfit does not have")
         kind = self._classes[name]
         model = kind.__new__(kind)
-        # Parameters that are newer than the file take their defaults.
-        vars(model).update(_defaults(kind))
         attributes = state["attributes"] if isinstance(model, Estimator) else state
         if any(key == "_state" or callable(getattr(kind, key, None)) for key in attributes):
             raise ValueError(f"it replaces a part of {name}")
         if isinstance(model, Estimator):
             model.__setstate__(state)
         else:
-            vars(model).update(state)
+            vars(model).update(default_parameters(kind) | state)
         return model
 
 

@@ -53,6 +53,10 @@ impl<'a> DenseShard<'a> {
         });
     }
 
+    pub fn clear(&mut self, column: usize) {
+        self.values[column..].iter_mut().step_by(self.width).for_each(|it| *it = 0.0);
+    }
+
     /// Loads a matrix that is stored by row, and declines any other.
     fn load_rows<T: Number + bytemuck::Pod>(
         &mut self,
@@ -199,7 +203,7 @@ impl Shard for DenseShard<'_> {
             }
             let rows = self.weighted.chunks_exact_mut(width).zip(self.values.chunks_exact(width));
             vectorized!(simd => for ((out, row), &weight) in rows.zip(&weights[..n_rows]) {
-                for (out, values) in out.chunks_exact_mut(LANES).zip(row.chunks_exact(LANES)) {
+                for (out, values) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(row.as_chunks::<LANES>().0.iter()) {
                     (f64x8::from_slice(simd, values) * weight).store_slice(out);
                 }
             });

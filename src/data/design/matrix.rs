@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use super::dense::DenseShard;
 use super::shard::Shard;
+use super::shift::rounded_constants;
 use super::sparse::SparseShard;
 use crate::data::table::{LARGEST, LEAST_SPREAD};
 use crate::data::table::{Number, Rows, Selection, Sparse, Table, Values, with_view};
@@ -23,6 +24,8 @@ pub struct Matrix<'a> {
     pub width: usize,
     /// For a table that is read as sparse, its shifted values.
     sparse: Option<(&'a Sparse<'a>, Cow<'a, [f64]>)>,
+    /// The columns that are read as equal to their shift.
+    levelled: Vec<usize>,
     all: OnceLock<Selection>,
 }
 
@@ -66,7 +69,22 @@ impl<'a> Matrix<'a> {
             shift,
             one,
             sparse: None,
+            levelled: Vec::new(),
             all: OnceLock::new(),
+        }
+    }
+
+    /// Makes constants of the columns that vary only by rounding in these rows.
+    pub fn level(&mut self, rows: &Rows) {
+        self.levelled = rounded_constants(self.table, rows, &self.shift);
+        if let Some((sparse, values)) = &mut self.sparse
+            && !self.levelled.is_empty()
+        {
+            for (value, &column) in values.to_mut().iter_mut().zip(sparse.columns) {
+                if self.levelled.binary_search(&(column as usize)).is_ok() {
+                    *value = 0.0;
+                }
+            }
         }
     }
 
@@ -116,6 +134,7 @@ impl<'a> Matrix<'a> {
             } else {
                 let shard = dense.get_or_insert_with(|| DenseShard::new(width, block.len(), one));
                 shard.load(self.table, self.all_columns(), &rows, &self.shift);
+                self.levelled.iter().for_each(|&column| shard.clear(1 + column));
                 visit(block, shard)?;
             }
         }

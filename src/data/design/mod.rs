@@ -85,7 +85,8 @@ impl<'a> Design<'a> {
         )
     }
 
-    fn of(samples: &Samples<'a>, matrix: Matrix<'a>, target_shift: Vec<f64>) -> Self {
+    fn of(samples: &Samples<'a>, mut matrix: Matrix<'a>, target_shift: Vec<f64>) -> Self {
+        matrix.level(&samples.rows);
         Self {
             matrix: Arc::new(matrix),
             listed: if let Rows::Listed(rows) = samples.rows { Some(rows.into()) } else { None },

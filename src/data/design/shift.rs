@@ -4,6 +4,7 @@ use super::matrix::is_sparse;
 use crate::data::samples::Samples;
 use crate::data::table::LARGEST;
 use crate::data::table::{Rows, Selection, Table};
+use crate::math::vector::is_rounding;
 
 const PROBES: usize = 5;
 
@@ -58,4 +59,27 @@ pub fn is_full(samples: &Samples, column: usize) -> bool {
     let Table::Sparse(sparse) = samples.table else { return true };
     let columns = |at| &sparse.columns[sparse.entries(samples.rows.get(at))];
     (0..samples.count()).all(|at| columns(at).binary_search(&(column as i32)).is_ok())
+}
+
+/// The columns that differ from their shift, but only by rounding. A model that scaled that up
+/// would give it a huge coefficient.
+pub fn rounded_constants(table: &Table, rows: &Rows, shifts: &[f64]) -> Vec<usize> {
+    let shifted = (0..shifts.len()).filter(|&column| shifts[column] != 0.0);
+    let mut suspects: Vec<(usize, f64)> = shifted.map(|column| (column, 0.0)).collect();
+    let mut block = 0..rows.count().min(4);
+    // The first few rows clear nearly every column.
+    while !suspects.is_empty() && !block.is_empty() {
+        let selection = Selection::new(suspects.iter().map(|it| it.0).collect());
+        table.read(&selection, &rows.slice(block.clone()), |slot, stretch| {
+            let (column, reach) = &mut suspects[slot];
+            let zero = (stretch.values.len() < block.len()).then_some(&0.0);
+            for distance in stretch.values.iter().chain(zero).map(|it| (it - shifts[*column]).abs())
+            {
+                *reach = if distance.is_nan() { f64::INFINITY } else { reach.max(distance) };
+            }
+        });
+        suspects.retain(|&(column, reach)| is_rounding(reach, shifts[column]));
+        block = block.end..rows.count().min(block.end + 4096.min(7 * block.end));
+    }
+    suspects.into_iter().filter(|it| it.1 > 0.0).map(|it| it.0).collect()
 }

@@ -55,7 +55,7 @@ impl Shard for SparseShard<'_> {
         out.resize(self.rows.count() * lanes, 0.0);
         vectorized!(simd => for (row, out) in out.chunks_exact_mut(lanes).enumerate() {
             let (columns, values) = self.stored(row);
-            for (first, out) in (0..).step_by(LANES).zip(out.chunks_exact_mut(LANES)) {
+            for (first, out) in (0..).step_by(LANES).zip(out.as_chunks_mut::<LANES>().0.iter_mut()) {
                 let mut sum = f64x8::from_slice(simd, &coefficients[first..][..LANES]) * self.one;
                 for (&column, &value) in columns.iter().zip(values) {
                     let theirs = &coefficients[(1 + column as usize) * lanes + first..][..LANES];
@@ -82,8 +82,8 @@ impl Shard for SparseShard<'_> {
         }
         vectorized!(simd => for (row, factors) in rows {
             for (column, value) in self.entries(row) {
-                let out = out[column * lanes..][..lanes].chunks_exact_mut(LANES);
-                for (out, factors) in out.zip(factors.chunks_exact(LANES)) {
+                let out = out[column * lanes..][..lanes].as_chunks_mut::<LANES>().0.iter_mut();
+                for (out, factors) in out.zip(factors.as_chunks::<LANES>().0.iter()) {
                     let sum = f64x8::from_slice(simd, out) + f64x8::from_slice(simd, factors) * value;
                     sum.store_slice(out);
                 }

@@ -27,7 +27,9 @@ pub fn build(
     let cost = rows.len() * layout.row_cost / 3 + 16 * layout.features.len();
     context.map(tasks, cost, |(pack, panel, histogram)| {
         if pack.is_dense {
-            for (bins, &index) in histogram.chunks_exact_mut(STRIDE).zip(&pack.features) {
+            for (bins, &index) in
+                histogram.as_chunks_mut::<STRIDE>().0.iter_mut().zip(&pack.features)
+            {
                 bins[..layout.features[index].cells().len()].fill(Cell::default());
             }
         } else {

@@ -38,6 +38,17 @@ impl<'a> System<'a> {
         Ok(out)
     }
 
+    /// The square of a gradient's length, whatever the columns' units.
+    fn size(&self, gradient: &[f64]) -> f64 {
+        gradient.iter().zip(&self.metric).map(|(it, weight)| it * weight * it).sum()
+    }
+
+    fn residuals(&self, target: usize, x: &[f64]) -> Result<Vec<f64>> {
+        let mut residuals = self.centred.target(target);
+        add_scaled(&mut residuals, -1.0, &self.centred.multiply(self.context, x)?);
+        Ok(residuals)
+    }
+
     /// Ends when the scaled residual is within the tolerance times its size at zero. With
     /// `is_singular`, it heads for the answer of least norm.
     fn solve(
@@ -47,8 +58,7 @@ impl<'a> System<'a> {
         is_singular: bool,
     ) -> Result<(Vec<f64>, Outcome)> {
         let (metric, mut x) = (&self.metric, vec![0.0; residual.len()]);
-        let scaled: Vec<f64> = residual.iter().zip(metric).map(|(a, b)| a * b).collect();
-        let tolerance = limits.tolerance.max(1e-14).powi(2) * dot(&scaled, &residual);
+        let tolerance = limits.tolerance.max(1e-14).powi(2) * self.size(&residual);
         let mut limits = Limits { tolerance, ..limits };
         let mut run = |preconditioner: &[f64], limits| {
             let (apply, scales) = (|x: &[f64]| self.apply(x), (preconditioner, &metric[..]));
@@ -90,9 +100,24 @@ pub fn fit(context: &Context, design: &Design, params: &Params) -> Result<Soluti
     let centred = Centred::new(context, design)?;
     let mut solution = Solution { solver: Solver::Descent, ..Solution::default() };
     for (target, &alpha) in params.alphas.iter().enumerate() {
-        let correlations = centred.correlate(context, &centred.target(target))?;
+        let targets = centred.target(target);
+        let correlations = centred.correlate(context, &targets)?;
         let system = System::new(context, &centred, alpha);
-        let (x, outcome) = system.solve(correlations, params.limits, alpha == 0.0)?;
+        let (mut x, mut outcome) = system.solve(correlations, params.limits, alpha == 0.0)?;
+        // If one column explains nearly all of the target, the gradient shrinks by the tolerance
+        // before the others are fitted. So it must also be small beside what is left (as in LSQR).
+        let residuals = system.residuals(target, &x)?;
+        let mut gradient = centred.correlate(context, &residuals)?;
+        add_scaled(&mut gradient, -alpha, &x);
+        let objective = dot(&residuals, &residuals) + alpha * dot(&x, &x);
+        if outcome.stop == Stop::Converged
+            && system.size(&gradient) > (100.0 * params.limits.tolerance).powi(2) * objective
+            && objective > 1e-26 * dot(&targets, &targets)
+        {
+            let (step, further) = system.solve(gradient, params.limits, alpha == 0.0)?;
+            add_scaled(&mut x, 1.0, &step);
+            outcome = Outcome::new(outcome.iterations + further.iterations, further.stop);
+        }
         solution.outcome = solution.outcome.worst(outcome);
         solution.rows.extend(centred.row(target, &x));
     }
@@ -120,11 +145,15 @@ pub fn attempt(
         || system.solve(centred.first_correlations.clone(), limits, false),
     )?;
     let ((memory, is_sound), (x, outcome)) = (memory, found);
-    let mut residuals = centred.target(0);
-    add_scaled(&mut residuals, -1.0, &centred.multiply(context, &x)?);
+    let residuals = system.residuals(0, &x)?;
     let squares = dot(&residuals, &residuals);
-    // A tiny residual needs the refinement of the direct solvers.
+    // Only the direct solvers judge rank by the rounding of far-off columns, or refine a tiny residual.
+    let is_far = |(j, mean): (usize, f64)| {
+        let spread = centred.moments.spread(j + 1) / design.weights.total;
+        spread > 0.0 && spread.sqrt() < 1e-7 * mean.abs()
+    };
     if !is_sound
+        || memory.means().enumerate().any(is_far)
         || outcome.stop != Stop::Converged
         || squares < 1e-9 * memory.scatter.target_squares[0]
     {

@@ -59,8 +59,9 @@ impl Tree {
         let (values, mut sums) =
             (&self.values[start * self.width..], [f64x8::splat(simd, 0.0); VECTORS]);
         for (column, &own) in query.point.values.iter().enumerate() {
-            for (all, values) in
-                sums.iter_mut().zip(values[column * count..][..VECTORS * LANES].chunks_exact(LANES))
+            for (all, values) in sums
+                .iter_mut()
+                .zip(values[column * count..][..VECTORS * LANES].as_chunks::<LANES>().0.iter())
             {
                 let difference = f64x8::from_slice(simd, values) - own;
                 *all = match norm {
@@ -71,7 +72,9 @@ impl Tree {
             }
         }
         let (mut near, mut norms) = (0, [0.0; LEAF]);
-        for (at, (all, out)) in sums.into_iter().zip(norms.chunks_exact_mut(LANES)).enumerate() {
+        for (at, (all, out)) in
+            sums.into_iter().zip(norms.as_chunks_mut::<LANES>().0.iter_mut()).enumerate()
+        {
             near |= all.simd_le(query.best.limit()).to_bitmask() << (at * LANES);
             all.store_slice(out);
         }

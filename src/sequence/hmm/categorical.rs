@@ -119,8 +119,8 @@ impl Density for Symbols {
             scores
         });
         vectorized!(simd => for (&symbol, row) in symbols.iter().zip(rows.chunks_exact_mut(self.width)) {
-            let scores = scores[self.row_of(symbol) * self.width..].chunks_exact(LANES);
-            for (out, scores) in row.chunks_exact_mut(LANES).zip(scores) {
+            let scores = scores[self.row_of(symbol) * self.width..].as_chunks::<LANES>().0.iter();
+            for (out, scores) in row.as_chunks_mut::<LANES>().0.iter_mut().zip(scores) {
                 // An addition keeps this short copy from becoming a call.
                 (f64x8::from_slice(simd, scores) + 0.0).store_slice(out);
             }
@@ -133,8 +133,8 @@ impl Density for Symbols {
             let at = self.row_of(symbol);
             let scale;
             (scale, *shift) = self.scales[at];
-            let probabilities = self.probabilities[at * self.width..].chunks_exact(LANES);
-            for (out, it) in row.chunks_exact_mut(LANES).zip(probabilities) {
+            let probabilities = self.probabilities[at * self.width..].as_chunks::<LANES>().0.iter();
+            for (out, it) in row.as_chunks_mut::<LANES>().0.iter_mut().zip(probabilities) {
                 (f64x8::from_slice(simd, it) * scale).max(FLOOR).store_slice(out);
             }
         })
@@ -150,8 +150,8 @@ impl Density for Symbols {
 
     fn tally(&self, symbols: &[f64], marginals: &[f64], sums: &mut [f64]) {
         vectorized!(simd => for (&symbol, row) in symbols.iter().zip(marginals.chunks_exact(self.width)) {
-            let sums = sums[self.row_of(symbol) * self.width..].chunks_exact_mut(LANES);
-            for (it, sums) in row.chunks_exact(LANES).zip(sums) {
+            let sums = sums[self.row_of(symbol) * self.width..].as_chunks_mut::<LANES>().0.iter_mut();
+            for (it, sums) in row.as_chunks::<LANES>().0.iter().zip(sums) {
                 (f64x8::from_slice(simd, it) + f64x8::from_slice(simd, sums)).store_slice(sums);
             }
         })

@@ -26,7 +26,7 @@ pub fn blank_row(n_states: usize) -> Aligned {
 #[inline(always)]
 pub(super) fn peak<S: Simd>(simd: S, row: &[f64]) -> f64 {
     let mut most = f64x8::splat(simd, f64::MIN);
-    for values in row.chunks_exact(LANES) {
+    for values in row.as_chunks::<LANES>().0.iter() {
         most = most.max(f64x8::from_slice(simd, values));
     }
     most.reduce_max()
@@ -36,7 +36,7 @@ pub(super) fn peak<S: Simd>(simd: S, row: &[f64]) -> f64 {
 #[inline(always)]
 pub(super) fn lower<S: Simd>(simd: S, row: &mut [f64]) -> f64 {
     let shift = peak(simd, row);
-    for values in row.chunks_exact_mut(LANES) {
+    for values in row.as_chunks_mut::<LANES>().0.iter_mut() {
         (f64x8::from_slice(simd, values) - shift).store_slice(values);
     }
     shift
@@ -165,7 +165,7 @@ impl Links {
 
 #[inline(always)]
 fn add_row<S: Simd, const N: usize>(simd: S, sums: &mut [f64x8<S>; N], factor: f64, row: &[f64]) {
-    for (sum, weights) in sums.iter_mut().zip(row[..N * LANES].chunks_exact(LANES)) {
+    for (sum, weights) in sums.iter_mut().zip(row[..N * LANES].as_chunks::<LANES>().0.iter()) {
         *sum = f64x8::from_slice(simd, weights).mul_add(f64x8::splat(simd, factor), *sum);
     }
 }

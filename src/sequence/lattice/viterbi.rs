@@ -24,7 +24,7 @@ impl Chain {
         let mut state = f64x8::splat(simd, ROUNDER);
         let (mut from, mut links) = ([state; VECTORS], &self.links[0].scores[..]);
         for &score in &before[..self.n_states] {
-            let strip = links[column..][..VECTORS * LANES].chunks_exact(LANES);
+            let strip = links[column..][..VECTORS * LANES].as_chunks::<LANES>().0.iter();
             for ((best, from), links) in best.iter_mut().zip(&mut from).zip(strip) {
                 let candidate = f64x8::from_slice(simd, links) + score;
                 *from = candidate.simd_gt(*best).select(state, *from);

@@ -20,7 +20,7 @@ pub fn extremes<S: Simd>(simd: S, ranks: &mut [u32], count: usize) -> (u32, u32)
     let first = u32x16::splat(simd, ranks[0]);
     first.store_slice(&mut ranks[count..][..LANES]);
     let (mut low, mut high) = (first, first);
-    for chunk in ranks[..count.next_multiple_of(LANES)].chunks_exact(LANES) {
+    for chunk in ranks[..count.next_multiple_of(LANES)].as_chunks::<LANES>().0.iter() {
         let chunk = u32x16::from_slice(simd, chunk);
         (low, high) = (low.min(chunk), high.max(chunk));
     }
@@ -42,7 +42,11 @@ impl Grouper {
     ) -> usize {
         let span = (high - low) as usize + 1;
         let padded = count.next_multiple_of(LANES);
-        let vectors = ranks[..padded].chunks_exact(LANES).zip(groups.chunks_exact_mut(LANES));
+        let vectors = ranks[..padded]
+            .as_chunks::<LANES>()
+            .0
+            .iter()
+            .zip(groups.as_chunks_mut::<LANES>().0.iter_mut());
         let fours = ranks[..count.next_multiple_of(4)].as_chunks::<4>().0;
         let ranks = &ranks[..count];
         if span <= 8 || span <= count || span * (n_planes + 1) <= 8 * count {

@@ -154,9 +154,11 @@ impl Planes {
             if is_regression {
                 weight = self.take(simd, 0, first);
             }
-            for plane in usize::from(is_regression)..n_scored {
+            for (plane, &total) in
+                node.totals[..n_scored].iter().enumerate().skip(is_regression.into())
+            {
                 let sum = self.take(simd, plane, first);
-                let rest = -sum + node.totals[plane];
+                let rest = -sum + total;
                 weight += if is_regression { zero } else { sum };
                 left += if ENTROPY { entropy_term(simd, sum) } else { sum * sum };
                 right += if ENTROPY { entropy_term(simd, rest) } else { rest * rest };
