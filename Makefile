@@ -20,10 +20,10 @@ demo: build $(VENV)/demo.installed
 
 test: build $(VENV)/test.installed
 	for level in baseline avx2 best; do IRONFIT_SIMD=$$level cargo test --locked --lib --quiet || exit 1; done
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 fuzz: build $(VENV)/test.installed
-	$(BIN)/pytest -q -n auto --hypothesis-profile thorough tests/reliability
+	$(BIN)/pytest -q -n auto --dist worksteal --hypothesis-profile thorough tests/reliability
 	$(BIN)/python benches/cycles.py
 
 # Zig links against an old glibc, which is what lets the wheel install on other distributions.
@@ -44,7 +44,7 @@ test-oldest: wheel
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --all-extras pyproject.toml --output-file $(OLDEST)/oldest.txt
 	$(BIN)/uv pip install --quiet --python $(OLDEST) --requirement $(OLDEST)/oldest.txt --group test dist/*.whl
-	$(OLDEST)/bin/pytest -q -n auto $(ONLY)
+	$(OLDEST)/bin/pytest -q -n auto --dist worksteal $(ONLY)
 
 lint: build $(VENV)/lint.installed
 	cargo fmt --check

@@ -29,7 +29,9 @@ impl Run {
         work: impl FnOnce(&Context, &Design) -> Result<T> + Send,
     ) -> PyResult<T> {
         let has_intercept = self.has_intercept();
-        self.on_rows(py, samples, |context, rows| work(context, &Design::new(rows, has_intercept)))
+        self.on_rows(py, samples, |context, rows| {
+            work(context, &Design::new(rows, has_intercept).levelled(context)?)
+        })
     }
 }
 

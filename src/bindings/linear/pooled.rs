@@ -113,6 +113,7 @@ pub fn answer_logistic<'py>(
     let (table, shift, x) = (batch.0.view()?, shift.to_vec()?, x.as_slice()?);
     let design = Design::shifted_by(&batch.view_as_given(&table)?, shift, run.has_intercept());
     let answer = run.alone(py, |context| {
+        let design = design.levelled(context)?;
         Ok(classify::plain_risk(&design, Loss::log_loss(n_classes)).ask(context, question, x))
     })?;
     let Answer { value, sums, moments } = answer.map_err(|error| batch.0.explain(error))?;

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use super::dense::DenseShard;
 use super::shard::Shard;
-use super::shift::rounded_constants;
+
 use super::sparse::SparseShard;
 use crate::data::table::{LARGEST, LEAST_SPREAD};
 use crate::data::table::{Number, Rows, Selection, Sparse, Table, Values, with_view};
@@ -74,9 +74,9 @@ impl<'a> Matrix<'a> {
         }
     }
 
-    /// Makes constants of the columns that vary only by rounding in these rows.
-    pub fn level(&mut self, rows: &Rows) {
-        self.levelled = rounded_constants(self.table, rows, &self.shift);
+    /// Reads these columns, which are in order, as equal to their shift.
+    pub fn level(&mut self, columns: Vec<usize>) {
+        self.levelled = columns;
         if let Some((sparse, values)) = &mut self.sparse
             && !self.levelled.is_empty()
         {

@@ -85,8 +85,7 @@ impl<'a> Design<'a> {
         )
     }
 
-    fn of(samples: &Samples<'a>, mut matrix: Matrix<'a>, target_shift: Vec<f64>) -> Self {
-        matrix.level(&samples.rows);
+    fn of(samples: &Samples<'a>, matrix: Matrix<'a>, target_shift: Vec<f64>) -> Self {
         Self {
             matrix: Arc::new(matrix),
             listed: if let Rows::Listed(rows) = samples.rows { Some(rows.into()) } else { None },
@@ -96,6 +95,14 @@ impl<'a> Design<'a> {
             target_shift,
             weights: samples.weights.clone(),
         }
+    }
+
+    /// For a new design: makes constants of the columns that vary only by rounding.
+    pub fn levelled(mut self, context: &Context) -> Result<Self> {
+        let Matrix { table, shift, .. } = &*self.matrix;
+        let columns = shift::rounded_constants(context, table, &self.rows(), shift)?;
+        Arc::get_mut(&mut self.matrix).expect("a new design is not shared").level(columns);
+        Ok(self)
     }
 
     /// The rows at some positions, with the same shifts.

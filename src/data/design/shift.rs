@@ -4,7 +4,9 @@ use super::matrix::is_sparse;
 use crate::data::samples::Samples;
 use crate::data::table::LARGEST;
 use crate::data::table::{Rows, Selection, Table};
+use crate::error::Result;
 use crate::math::vector::is_rounding;
+use crate::runtime::Context;
 
 const PROBES: usize = 5;
 
@@ -63,12 +65,18 @@ pub fn is_full(samples: &Samples, column: usize) -> bool {
 
 /// The columns that differ from their shift, but only by rounding. A model that scaled that up
 /// would give it a huge coefficient.
-pub fn rounded_constants(table: &Table, rows: &Rows, shifts: &[f64]) -> Vec<usize> {
+pub fn rounded_constants(
+    context: &Context,
+    table: &Table,
+    rows: &Rows,
+    shifts: &[f64],
+) -> Result<Vec<usize>> {
     let shifted = (0..shifts.len()).filter(|&column| shifts[column] != 0.0);
     let mut suspects: Vec<(usize, f64)> = shifted.map(|column| (column, 0.0)).collect();
     let mut block = 0..rows.count().min(4);
     // The first few rows clear nearly every column.
     while !suspects.is_empty() && !block.is_empty() {
+        context.check()?;
         let selection = Selection::new(suspects.iter().map(|it| it.0).collect());
         table.read(&selection, &rows.slice(block.clone()), |slot, stretch| {
             let (column, reach) = &mut suspects[slot];
@@ -79,7 +87,7 @@ pub fn rounded_constants(table: &Table, rows: &Rows, shifts: &[f64]) -> Vec<usiz
             }
         });
         suspects.retain(|&(column, reach)| is_rounding(reach, shifts[column]));
-        block = block.end..rows.count().min(block.end + 4096.min(7 * block.end));
+        block = block.end..rows.count().min(block.end + 512.min(7 * block.end));
     }
-    suspects.into_iter().filter(|it| it.1 > 0.0).map(|it| it.0).collect()
+    Ok(suspects.into_iter().filter(|it| it.1 > 0.0).map(|it| it.0).collect())
 }
