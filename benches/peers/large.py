@@ -177,7 +177,7 @@ def out_of_core() -> str:
 
 
 def on_a_cluster() -> str:
-    rows, solvers = [], ["dask-ml lbfgs", "dask-ml newton"]
+    rows, solvers = [], ["dask-ml newton"]
     for target, n_columns, n_parts, floor, peers in [
         ("number", 50, 8, 2, solvers),
         ("sign", 50, 8, 2, solvers),
