@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{f64x2, f64x4, f64x8, prelude::*};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
@@ -14,8 +14,7 @@ use crate::error::{Error, Result, ensure};
 use crate::loss::Link;
 use crate::math::outputs::{first_largest, interleave};
 use crate::math::simd::vectorized;
-use crate::math::vector::LANES;
-use crate::math::vector::dot;
+use crate::math::vector::{LANES, dot};
 use crate::runtime::Context;
 use crate::storage::Stored;
 
@@ -191,34 +190,86 @@ impl Scorer {
         self.priors.len()
     }
 
-    /// Adds the terms of the stored entries alone, with a class in each lane.
+    /// Adds the terms of the stored entries alone.
     fn add_entries(
         &self,
         (sparse, term): (&Sparse, Term),
         rows: Range<usize>,
         out: &mut [f64],
     ) -> Result<()> {
-        let (n_classes, n_rows, mut refused) = (self.n_classes(), rows.len(), None);
-        let (step, threshold) =
-            (term.n_rows() * n_classes, if let Term::Flag(it) = term { Some(it) } else { None });
-        vectorized!(simd => for (first, out) in (0..).step_by(LANES).zip(out.chunks_mut(LANES * n_rows)) {
-            for (at, row) in rows.clone().enumerate() {
-                let mut sum = f64x8::splat(simd, 0.0);
-                sparse.visit(row, #[inline(always)] |column, value| {
-                    let (mut start, mut factor) = (column * step + first, threshold.map_or(value, |it| f64::from(value > it)));
-                    if !(0.0..f64::INFINITY).contains(&value) {
-                        refused = if term.refuses(value) { Some((column, value)) } else { refused };
-                        if value.is_nan() {
-                            (start, factor) = (start + step - n_classes, f64::from(threshold.is_some()));
-                        }
-                    }
-                    // Lanes beyond the last class read whatever follows, and are dropped.
-                    sum += f64x8::from_slice(simd, &self.table[start..start + LANES]) * factor;
-                });
-                (0..LANES.min(n_classes - first)).for_each(|lane| out[lane * n_rows + at] = sum[lane]);
+        // Vectors longer than the table's rows would fetch cache lines for nothing.
+        macro_rules! add {
+            ($factor:expr) => {
+                vectorized!(simd => match self.n_classes() {
+                    2 => self.add_usual::<_, f64x2<_>>(simd, (sparse, $factor), rows.clone(), out),
+                    3 | 4 => self.add_usual::<_, f64x4<_>>(simd, (sparse, $factor), rows.clone(), out),
+                    _ => self.add_usual::<_, f64x8<_>>(simd, (sparse, $factor), rows.clone(), out),
+                })
+            };
+        }
+        let odd = match term {
+            Term::Flag(threshold) => add!(|value| f64::from(value > threshold)),
+            _ => add!(|value| value),
+        };
+        for row in odd {
+            let (mut entries, at) = (Vec::new(), row - rows.start);
+            sparse.visit(row, |column, value| entries.push((column, value)));
+            if let Some(&(column, value)) = entries.iter().find(|it| term.refuses(it.1)) {
+                return Err(refusal(column, value));
             }
-        });
-        refused.map_or(Ok(()), |(column, value)| Err(refusal(column, value)))
+            for (class, out) in out[at..].iter_mut().step_by(rows.len()).enumerate() {
+                let addend = |&(column, value): &(usize, f64)| {
+                    term.addend(value, self.entries(term, self.starts[column] + class))
+                };
+                *out = entries.iter().map(addend).sum();
+            }
+        }
+        Ok(())
+    }
+
+    /// Sums each entry's first row of the table times `factor` of its value, with a class in each
+    /// lane. Returns the rows for which that will not do, since a value is negative or not finite.
+    #[inline(always)]
+    fn add_usual<S: Simd, V: SimdFloat<S, Element = f64>>(
+        &self,
+        simd: S,
+        (sparse, factor): (&Sparse, impl Fn(f64) -> f64),
+        rows: Range<usize>,
+        out: &mut [f64],
+    ) -> Vec<usize> {
+        let (step, n_rows, mut odd) =
+            (self.terms[0].n_rows() * self.n_classes(), rows.len(), Vec::new());
+        for (first, out) in (0..).step_by(V::LEN).zip(out.chunks_mut(V::LEN * n_rows)) {
+            let table = &self.table[first..];
+            for (at, row) in rows.clone().enumerate() {
+                let (mut sum, mut largest) = (V::splat(simd, 0.0), 0);
+                sparse.visit(
+                    row,
+                    #[inline(always)]
+                    |column, value| {
+                        largest = value.to_bits().max(largest);
+                        // Lanes beyond the last class read whatever follows, and are dropped.
+                        sum += V::from_slice(simd, &table[column * step..column * step + V::LEN])
+                            * factor(value);
+                    },
+                );
+                out[at..]
+                    .iter_mut()
+                    .step_by(n_rows)
+                    .zip(sum.as_slice())
+                    .for_each(|(out, &it)| *out = it);
+                if first == 0 && largest >= f64::INFINITY.to_bits() {
+                    odd.push(row);
+                }
+            }
+        }
+        odd
+    }
+
+    /// One class's entries in a term's rows, of which the first is at `place`.
+    #[inline(always)]
+    fn entries(&self, term: Term, place: usize) -> [f64; 3] {
+        [0, 1, 2].map(|row| self.table[place + row.min(term.n_rows() - 1) * self.n_classes()])
     }
 
     /// Adds the table's rows at `places`, which go by categorical column and then by row, with a
@@ -255,8 +306,7 @@ impl Scorer {
                     places.extend(values.iter().map(place));
                 } else {
                     for_numeric!(term, term => for (class, sums) in out.chunks_exact_mut(values.len()).enumerate() {
-                        let at = |row: usize| start + row.min(term.n_rows() - 1) * n_classes + class;
-                        let entries = [self.table[at(0)], self.table[at(1)], self.table[at(2)]];
+                        let entries = self.entries(term, start + class);
                         for (sum, &value) in sums.iter_mut().zip(&values) {
                             *sum += term.addend(value, entries);
                         }

@@ -3,7 +3,7 @@
 use crate::data::copy::copy_rows;
 use crate::data::samples::Samples;
 use crate::data::shard::{Merge, ask};
-use crate::data::table::{Selection, Table};
+use crate::data::table::{Selection, Sparse, Table};
 use crate::error::{Error, Result};
 use crate::math::elementary::power_of_two_below;
 use crate::math::simd::vectorized;
@@ -104,6 +104,25 @@ impl Tally {
     }
 }
 
+/// Adds what each of a row's entries is read as. Says whether any is negative or not finite.
+#[inline(never)]
+fn add_entries(
+    (sparse, row): (&Sparse, usize),
+    sums: &mut [f64],
+    read: impl Fn(f64) -> f64,
+) -> bool {
+    let mut largest = 0;
+    sparse.visit(
+        row,
+        #[inline(always)]
+        |column, value| {
+            largest = value.to_bits().max(largest);
+            sums[column] += read(value);
+        },
+    );
+    largest >= f64::INFINITY.to_bits()
+}
+
 /// As separate arguments, the slices are known not to overlap.
 #[inline(always)]
 #[expect(clippy::too_many_arguments)]
@@ -174,21 +193,16 @@ pub fn tally(
                     context.check()?;
                 }
                 let (class, weight) = label(row);
-                let (sums, mut is_odd) = (&mut out.sums[class * width..][..width], false);
-                sparse.visit(
-                    samples.rows.get(row),
-                    #[inline(always)]
-                    |column, value| {
-                        // One comparison finds negative numbers, infinity and NaN.
-                        is_odd |= value.to_bits() >= f64::INFINITY.to_bits();
-                        sums[column] += weight
-                            * if threshold.is_nan() {
-                                if value > 0.0 { value } else { 0.0 }
-                            } else {
-                                f64::from(value > threshold)
-                            };
-                    },
-                );
+                let (sums, entries) =
+                    (&mut out.sums[class * width..][..width], samples.rows.get(row));
+                let is_odd = match threshold.is_nan() {
+                    true => add_entries((sparse, entries), sums, |it| {
+                        weight * if it > 0.0 { it } else { 0.0 }
+                    }),
+                    false => add_entries((sparse, entries), sums, |it| {
+                        weight * f64::from(it > threshold)
+                    }),
+                };
                 if is_odd {
                     sparse.visit(samples.rows.get(row), |column, value| {
                         out.add_oddity(class * width, (column, value), weight)

@@ -97,11 +97,13 @@ impl<'a> Sparse<'a> {
         columns: &'a [i32],
         values: Values<'a, Ix1>,
     ) -> Result<Self> {
+        // As unsigned numbers, the negative ones are beyond this.
+        let limit = n_columns.min(1 << 31) as u32;
         let consistent = row_starts.first() == Some(&0)
             && row_starts.is_sorted()
             && row_starts.last() == Some(&(columns.len() as i64))
             && values.shape() == [columns.len()]
-            && columns.iter().fold(true, |ok, &column| ok & ((column as usize) < n_columns));
+            && vectorized!(_ => columns.iter().fold(true, |ok, &it| ok & ((it as u32) < limit)));
         ensure!(consistent, Invalid, "X is a sparse matrix whose indices do not fit its shape.");
         Ok(Self { n_columns, row_starts, columns, values })
     }

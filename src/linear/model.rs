@@ -118,7 +118,7 @@ impl LinearModel {
                 });
             }
             matrix.visit(context, (&rows, first..end), block_rows, |block, shard| {
-                shard.multiply(packed, lanes, &mut raw);
+                shard.multiply(packed, outputs, &mut raw);
                 take(block, &raw)
             })
         })

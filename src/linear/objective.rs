@@ -105,7 +105,7 @@ impl<'a> Risk<'a> {
         out: &mut Derivatives,
     ) -> f64 {
         let (n, outputs, lanes) = (block.len(), self.outputs(), self.lanes());
-        shard.multiply(x, lanes, &mut out.raw);
+        shard.multiply(x, outputs, &mut out.raw);
         out.gradients.resize(n * lanes, 0.0);
         out.hessians.resize(n * outputs, 0.0);
         let loss = match self.loss {

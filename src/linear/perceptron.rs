@@ -45,7 +45,7 @@ fn error_rates(context: &Context, design: &Design, candidates: &[Vec<f64>]) -> R
         || vec![0.0; candidates.len()],
         |errors, raw, block, shard| {
             for (errors, packed) in errors.iter_mut().zip(&packed) {
-                shard.multiply(packed, lanes, raw);
+                shard.multiply(packed, outputs, raw);
                 let is_wrong = |(raw, row): (&[f64], usize)| {
                     f64::from(best_class(&raw[..outputs]) as f64 != design.targets[row])
                         * design.weights.get(row)

@@ -85,7 +85,7 @@ impl Risk<'_> {
         pass.row_cost += 3.0 * self.outputs() as f64;
         self.design.sweep(context, pass, start, |answer, rows, block, shard| {
             answer.value += self.differentiate((block, shard), x, rows);
-            shard.accumulate(&rows.gradients, lanes, &mut answer.sums);
+            shard.accumulate(&rows.gradients, self.outputs(), &mut answer.sums);
         })
     }
 

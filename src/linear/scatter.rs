@@ -54,7 +54,7 @@ impl Sums {
                     }
                     *squares += sum;
                 }
-                shard.accumulate(values, lanes, &mut sums.cross);
+                shard.accumulate(values, n_targets, &mut sums.cross);
             })?;
         sums.weight = design.weights.total;
         Ok(sums)

@@ -2,7 +2,7 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::simd::{prefetch, vectorized};
+use super::simd::{is_widest, prefetch, vectorized};
 use super::vector::LANES;
 
 /// `out[i][j] += Σ left(i, d) · right[d][j]`, where `out` and `right` are stored by row.
@@ -22,58 +22,55 @@ pub struct Product<'a> {
 
 impl Product<'_> {
     pub fn add_to(self, out: &mut [f64]) {
-        self.run::<false>(out)
+        self.run::<false>(self.width, out)
+    }
+
+    /// May leave out the columns after the first `count`.
+    pub fn add_columns_to(self, count: usize, out: &mut [f64]) {
+        self.run::<false>(count, out)
     }
 
     /// Takes `out` as the running sums, so that a product in stages has the bits of a whole one.
     pub fn continue_in(self, out: &mut [f64]) {
-        self.run::<true>(out)
+        self.run::<true>(self.width, out)
     }
 
-    fn run<const CONTINUES: bool>(self, out: &mut [f64]) {
+    fn run<const CONTINUES: bool>(self, columns: usize, out: &mut [f64]) {
         let (height, depth) = (out.len() / self.width, self.right.len() / self.width);
         if height == 0 || depth == 0 {
             return;
         }
         let last = (height - 1) * self.left_steps.0 + (depth - 1) * self.left_steps.1;
         assert!(last < self.left.len() && (height | self.width).is_multiple_of(LANES));
-        vectorized!(simd => self.add_with::<_, CONTINUES>(simd, out))
+        // Only the widest registers are many enough for a tile of eight rows.
+        vectorized!(simd => match is_widest(simd) {
+            true => self.add_with::<_, LANES, CONTINUES>(simd, columns, out),
+            false => self.add_with::<_, 4, CONTINUES>(simd, columns, out),
+        })
     }
 
     #[inline(always)]
-    fn add_with<S: Simd, const CONTINUES: bool>(mut self, simd: S, out: &mut [f64]) {
-        let (width, mut column) = (self.width, 0);
+    fn add_with<S: Simd, const ROWS: usize, const CONTINUES: bool>(
+        mut self,
+        simd: S,
+        columns: usize,
+        out: &mut [f64],
+    ) {
+        let (lanes, mut column) = (S::f64s::LEN, 0);
         // A strip of `right` stays in the nearest cache while every band of `left` passes it.
-        while column < width {
-            let (left, start) = ((width - column) / LANES, column);
-            // Only the widest registers are many enough for a tile of more than 4 by 8.
-            let is_narrow = S::f64s::LEN < LANES;
-            let most = if is_narrow || left == 1 {
-                1
-            } else if left == 2 || left == 4 {
-                2
-            } else {
-                3
-            };
-            let skipped = if self.is_lower { start / LANES } else { 0 };
-            for (band, out) in out.chunks_exact_mut(LANES * width).enumerate().skip(skipped) {
-                let row = band * LANES;
-                match if self.is_lower { most.min(band + 1 - skipped) } else { most } {
-                    _ if is_narrow => {
-                        self.tile::<S, 4, 1, CONTINUES>(simd, row, start, out);
-                        self.tile::<S, 4, 1, CONTINUES>(
-                            simd,
-                            row + 4,
-                            start,
-                            &mut out[4 * width..],
-                        );
-                    }
-                    1 => self.tile::<S, LANES, 1, CONTINUES>(simd, row, start, out),
-                    2 => self.tile::<S, LANES, 2, CONTINUES>(simd, row, start, out),
-                    _ => self.tile::<S, LANES, 3, CONTINUES>(simd, row, start, out),
+        while column < columns {
+            let left = (columns - column).div_ceil(lanes);
+            let most = if left == 4 { 2 } else { left.min(3) };
+            let skipped = if self.is_lower { column / ROWS } else { 0 };
+            for (band, out) in out.chunks_exact_mut(ROWS * self.width).enumerate().skip(skipped) {
+                let row = band * ROWS;
+                match if self.is_lower { most.min((row + ROWS - column) / lanes) } else { most } {
+                    1 => self.tile::<S, ROWS, 1, CONTINUES>(simd, row, column, out),
+                    2 => self.tile::<S, ROWS, 2, CONTINUES>(simd, row, column, out),
+                    _ => self.tile::<S, ROWS, 3, CONTINUES>(simd, row, column, out),
                 }
             }
-            column += most * LANES;
+            column += most * lanes;
         }
     }
 
@@ -87,25 +84,25 @@ impl Product<'_> {
         out: &mut [f64],
     ) {
         let (across, along) = self.left_steps;
-        let depth = self.right.len() / self.width;
-        assert!(column + VECTORS * LANES <= self.width);
+        let (depth, lanes) = (self.right.len() / self.width, S::f64s::LEN);
+        assert!(column + VECTORS * lanes <= self.width);
         let (fetched, later) = self.upcoming.split_at(self.upcoming.len().min(64 * depth));
         let fetch_step = if fetched.is_empty() { 0 } else { 64 };
         let mut fetch = if fetched.is_empty() { out.as_ptr().cast() } else { fetched.as_ptr() };
         self.upcoming = later;
         for i in 0..ROWS {
-            for v in 0..VECTORS {
-                prefetch(out.as_ptr().wrapping_add(i * self.width + column + v * LANES));
+            for v in (0..VECTORS).step_by(LANES / lanes) {
+                prefetch(out.as_ptr().wrapping_add(i * self.width + column + v * lanes));
             }
         }
-        let zero = f64x8::splat(simd, 0.0);
+        let zero = S::f64s::splat(simd, 0.0);
         let mut sums = [[zero; VECTORS]; ROWS];
         if CONTINUES {
             for (i, sums) in sums.iter_mut().enumerate() {
                 for (v, sum) in sums.iter_mut().enumerate() {
-                    *sum = f64x8::from_slice(
+                    *sum = S::f64s::from_slice(
                         simd,
-                        &out[i * self.width + column + v * LANES..][..LANES],
+                        &out[i * self.width + column + v * lanes..][..lanes],
                     );
                 }
             }
@@ -115,23 +112,23 @@ impl Product<'_> {
             fetch = fetch.wrapping_add(fetch_step);
             let mut right = [zero; VECTORS];
             for (v, right) in right.iter_mut().enumerate() {
-                let start = d * self.width + column + v * LANES;
+                let start = d * self.width + column + v * lanes;
                 // SAFETY: `d` is a row of `right`, and the tile ends inside that row.
-                let values = unsafe { self.right.get_unchecked(start..start + LANES) };
-                *right = f64x8::from_slice(simd, values);
+                let values = unsafe { self.right.get_unchecked(start..start + lanes) };
+                *right = S::f64s::from_slice(simd, values);
             }
             for (i, sums) in sums.iter_mut().enumerate() {
                 // SAFETY: `add_to` checked the index of the last row at the greatest depth.
                 let left = unsafe { *self.left.get_unchecked((row + i) * across + d * along) };
                 for (sum, right) in sums.iter_mut().zip(right) {
-                    *sum = right.mul_add(f64x8::splat(simd, left), *sum);
+                    *sum = right.mul_add(S::f64s::splat(simd, left), *sum);
                 }
             }
         }
         for (i, sums) in sums.iter().enumerate() {
             for (v, &sum) in sums.iter().enumerate() {
-                let out = &mut out[i * self.width + column + v * LANES..][..LANES];
-                if CONTINUES { sum } else { f64x8::from_slice(simd, out) + sum }.store_slice(out);
+                let out = &mut out[i * self.width + column + v * lanes..][..lanes];
+                if CONTINUES { sum } else { S::f64s::from_slice(simd, out) + sum }.store_slice(out);
             }
         }
     }
@@ -169,9 +166,10 @@ pub fn add_rows<S: Simd>(
     while done < width {
         let (out, terms, right) = (&mut out[done..], terms.clone(), (&right[done..], width));
         done += match out.len() / LANES {
-            15.. if S::f64s::LEN == LANES => strip::<S, 15>(simd, out, terms, right),
-            9.. if S::f64s::LEN == LANES => strip::<S, 9>(simd, out, terms, right),
+            15.. if is_widest(simd) => strip::<S, 15>(simd, out, terms, right),
+            9.. if is_widest(simd) => strip::<S, 9>(simd, out, terms, right),
             3.. => strip::<S, 3>(simd, out, terms, right),
+            2 => strip::<S, 2>(simd, out, terms, right),
             _ => strip::<S, 1>(simd, out, terms, right),
         };
     }
@@ -208,6 +206,24 @@ mod tests {
         Product { right: &right[..6 * width], ..all }.continue_in(&mut staged);
         Product { left: &left[6..], right: &right[6 * width..], ..all }.continue_in(&mut staged);
         assert_eq!(staged, whole);
+    }
+
+    #[test]
+    fn the_first_columns_have_the_bits_of_the_whole_product() {
+        let (width, depth) = (4 * LANES, 5);
+        let left: Vec<f64> = (0..LANES * depth).map(|i| (i as f64).cos()).collect();
+        let right: Vec<f64> = (0..depth * width).map(|i| (i as f64).sin()).collect();
+        let (left_steps, is_lower, mut whole) = ((depth, 1), false, vec![0.0; LANES * width]);
+        let all =
+            Product { left: &left, left_steps, right: &right, width, is_lower, upcoming: &[] };
+        all.add_to(&mut whole);
+        for count in 1..=width {
+            let mut part = vec![0.0; LANES * width];
+            all.add_columns_to(count, &mut part);
+            assert!(
+                part.chunks(width).zip(whole.chunks(width)).all(|(a, b)| a[..count] == b[..count])
+            );
+        }
     }
 
     #[test]

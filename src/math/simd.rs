@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use fearless_simd::Level;
+use fearless_simd::{Level, prelude::*};
 
 /// The levels that this processor runs, weakest first, by their names in `IRONFIT_SIMD`.
 pub fn levels() -> Vec<(&'static str, Level)> {
@@ -38,6 +38,12 @@ macro_rules! vectorized {
     };
 }
 pub(crate) use vectorized;
+
+/// Whether a register holds a cache line. There are then also twice as many of them.
+#[inline(always)]
+pub fn is_widest<S: Simd>(_: S) -> bool {
+    S::f64s::LEN == 8
+}
 
 /// A sum in a fixed order that fills SIMD lanes, so every level gives the same bits.
 #[inline(always)]

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use fearless_simd::{f32x16, prelude::*};
 
-use super::simd::vectorized;
+use super::simd::{is_widest, vectorized};
 use super::vector::Aligned;
 
 /// The f32s in a cache line.
@@ -63,15 +63,25 @@ impl SingleProduct<'_> {
     fn write_with<S: Simd>(self, simd: S, out: &mut [f32], stride: usize) {
         let mut column = 0;
         while column < self.width {
-            // Only the widest registers are many enough for a tile of more than one line.
-            let left = if S::f32s::LEN < LINE { 1 } else { (self.width - column) / LINE };
+            let left = (self.width - column) / LINE;
             column += match left {
+                // One row needs a long tile to hide the latency of its additions.
+                4.. if out.len() == stride => self.row::<S, 4>(simd, column, out),
+                2.. if out.len() == stride => self.row::<S, 2>(simd, column, out),
+                // Only the widest registers are many enough for a band of more than one line.
+                _ if !is_widest(simd) => self.strip::<S, 1>(simd, column, out, stride),
                 1 => self.strip::<S, 1>(simd, column, out, stride),
                 2 => self.strip::<S, 2>(simd, column, out, stride),
                 3 | 5 | 6 => self.strip::<S, 3>(simd, column, out, stride),
                 _ => self.strip::<S, 4>(simd, column, out, stride),
             };
         }
+    }
+
+    #[inline(always)]
+    fn row<S: Simd, const VECTORS: usize>(self, simd: S, column: usize, out: &mut [f32]) -> usize {
+        self.tile::<S, 1, VECTORS>(simd, (0, column), &mut out[column..], 0);
+        VECTORS * LINE
     }
 
     #[inline(always)]
@@ -137,7 +147,9 @@ mod tests {
 
     #[test]
     fn every_tile_shape_equals_the_plain_sum() {
-        for (height, width, depth) in [(1, 16, 1), (9, 32, 5), (14, 80, 9), (7, 112, 30)] {
+        for (height, width, depth) in
+            [(1, 16, 1), (1, 112, 3), (9, 32, 5), (14, 80, 9), (7, 112, 30)]
+        {
             let left: Vec<f32> = (0..height * depth).map(|i| (i % 7) as f32 - 3.0).collect();
             let right: Vec<f32> = (0..depth * width).map(|i| (i % 11) as f32).collect();
             for left_steps in [(depth, 1), (1, height)] {

@@ -4,7 +4,7 @@ use fearless_simd::{f64x8, prelude::*};
 use serde::{Deserialize, Serialize};
 
 #[cfg(target_arch = "x86_64")]
-use super::bytes::Bytes;
+use super::bytes::{Bytes, pair_cost};
 use super::metric::{Metric, Norm};
 use super::query::{Query, Shortlist, Wanted};
 use super::tree::Tree;
@@ -107,7 +107,7 @@ impl Method {
             }
             #[cfg(target_arch = "x86_64")]
             Self::Bytes(bytes) => filtered(&|lists| {
-                Ok(pairs * (0.03 + 0.0025 * size)
+                Ok(pairs * pair_cost(points.n_columns())
                     + 20.0 * bytes.filter(context, block, lists)? as f64)
             })?,
             Self::Products(centre, centred) => filtered(&|lists| {
@@ -195,7 +195,7 @@ impl Index {
         #[cfg(target_arch = "x86_64")]
         if has_squares
             && search != Search::Tree
-            && best > 1_500.0 + n as f64 * (0.03 + 0.0025 * width as f64)
+            && best > 1_500.0 + n as f64 * pair_cost(width)
             && let Some(bytes) = Bytes::new(context, points)?.map(Method::Bytes)
             && let bar = best.min(by_products + 3_000.0 + count as f64 * (200.0 + width as f64))
             // On long rows a failing trial costs more than the index, so one query goes first.

@@ -191,7 +191,8 @@ impl Mlp {
         let ((network, [scaling, outputs]), n_rows) = (self.prepared(), table.n_rows());
         table.require_columns(self.sizes[0])?;
         let cost = n_rows * (20 + network.parameters.len() / 50);
-        context.fill_rows((n_rows, width), (4 * STRETCH, cost), |part, out| {
+        let step = STRETCH * (n_rows / (32 * STRETCH)).clamp(1, 4);
+        context.fill_rows((n_rows, width), (step, cost), |part, out| {
             let (count, numbers) =
                 (part.len(), std::array::from_fn::<_, STRETCH, _>(|it| it as u32));
             // One allocation holds every layer's values, since a single row's time goes on these.

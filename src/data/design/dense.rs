@@ -3,9 +3,10 @@
 use fearless_simd::{f64x8, prelude::*};
 use ndarray::ArrayView2;
 
-use super::shard::{Moments, Shard};
-use crate::data::table::{Number, Rows, Selection, Table, Values, with_view};
-use crate::math::product::Product;
+use super::matrix::Matrix;
+use super::shard::{Moments, Shard, lanes};
+use crate::data::table::{Number, Rows, Table, Values, with_view};
+use crate::math::product::{Product, add_rows};
 use crate::math::simd::{prefetch, vectorized};
 use crate::math::vector::{Aligned, LANES, dot, padded};
 
@@ -21,13 +22,13 @@ pub struct DenseShard<'a> {
 impl<'a> DenseShard<'a> {
     /// `one` fills the first column.
     pub fn new(width: usize, capacity: usize, one: f64) -> Self {
-        let mut values = Aligned::zeros(width * padded(capacity));
+        let mut values = Aligned::zeros(width * if capacity == 1 { 1 } else { padded(capacity) });
         values.iter_mut().step_by(width).for_each(|first| *first = one);
         Self { values, weighted: Aligned::default(), width, n_rows: 0, upcoming: &[] }
     }
 
-    /// `shift` has an item for each of the table's columns.
-    pub fn load(&mut self, table: &'a Table, all: &Selection, rows: &Rows, shift: &[f64]) {
+    pub fn load(&mut self, matrix: &Matrix<'a>, rows: &Rows) {
+        let (table, shift) = (matrix.table, &matrix.shift[..]);
         self.n_rows = rows.count();
         if let Table::Dense(values) = table
             && with_view!(values, view => self.load_rows(view, rows, shift))
@@ -45,7 +46,7 @@ impl<'a> DenseShard<'a> {
             }
             return;
         }
-        table.read(all, rows, |column, stretch| {
+        table.read(matrix.all_columns(), rows, |column, stretch| {
             let shift = shift[column];
             for (out, value) in block.chunks_exact_mut(width).zip(stretch.values) {
                 out[1 + column] = value - shift;
@@ -105,10 +106,12 @@ impl<'a> DenseShard<'a> {
         &self.values[row * self.width..][..self.width]
     }
 
-    /// The rows four at a time, each with its number. The last group may hold stale rows.
+    /// The rows four at a time, each with its number. The last group may repeat a row.
     #[inline(always)]
     fn groups(&self) -> impl Iterator<Item = (usize, [&[[f64; LANES]]; 4])> {
-        let rows = |first: usize| [0, 1, 2, 3].map(|i| self.row(first + i).as_chunks().0);
+        let rows = |first: usize| {
+            [0, 1, 2, 3].map(|i| self.row((first + i).min(self.n_rows - 1)).as_chunks().0)
+        };
         (0..self.n_rows).step_by(4).map(move |first| (first, rows(first)))
     }
 
@@ -122,14 +125,18 @@ impl<'a> DenseShard<'a> {
 }
 
 impl Shard for DenseShard<'_> {
-    fn multiply(&self, coefficients: &[f64], lanes: usize, out: &mut Vec<f64>) {
+    fn multiply(&self, coefficients: &[f64], outputs: usize, out: &mut Vec<f64>) {
+        let lanes = lanes(outputs);
         out.clear();
         out.resize(padded(self.n_rows) * lanes, 0.0);
+        if lanes > 1 && self.n_rows == 1 {
+            let terms = self.row(0).iter().copied().enumerate();
+            return vectorized!(simd => add_rows(simd, &mut out[..lanes], terms, coefficients));
+        }
         if lanes > 1 {
             let (left, left_steps) = (&self.values[..], (self.width, 1));
             let (right, upcoming) = (&coefficients[..self.width * lanes], self.upcoming);
-            return Product { left, left_steps, right, width: lanes, is_lower: false, upcoming }
-                .add_to(out);
+            return Product { left, left_steps, right, width: lanes, is_lower: false, upcoming }.add_columns_to(outputs, out);
         }
         let coefficients = coefficients[..self.width].as_chunks::<LANES>().0;
         vectorized!(simd => for (first, rows) in self.groups() {
@@ -147,13 +154,13 @@ impl Shard for DenseShard<'_> {
         })
     }
 
-    fn accumulate(&self, values: &[f64], lanes: usize, out: &mut [f64]) {
+    fn accumulate(&self, values: &[f64], outputs: usize, out: &mut [f64]) {
+        let lanes = lanes(outputs);
         let values = &values[..self.n_rows * lanes];
         if lanes > 1 {
             let (left, left_steps) = (self.block(), (1, self.width));
             let (right, upcoming) = (values, &[][..]);
-            return Product { left, left_steps, right, width: lanes, is_lower: false, upcoming }
-                .add_to(out);
+            return Product { left, left_steps, right, width: lanes, is_lower: false, upcoming }.add_columns_to(outputs, out);
         }
         let out = out[..self.width].as_chunks_mut::<LANES>().0;
         vectorized!(simd => for (first, rows) in self.groups() {

@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 
 use super::dense::DenseShard;
 use super::shard::Shard;
-
 use super::sparse::SparseShard;
-use crate::data::table::{LARGEST, LEAST_SPREAD};
-use crate::data::table::{Number, Rows, Selection, Sparse, Table, Values, with_view};
+use crate::data::table::{
+    LARGEST, LEAST_SPREAD, Number, Rows, Selection, Sparse, Table, Values, with_view,
+};
 use crate::error::{Error, Result};
 use crate::math::vector::{padded, stride};
 use crate::runtime::Context;
@@ -133,7 +133,7 @@ impl<'a> Matrix<'a> {
                 visit(block, &mut SparseShard { matrix, values, rows, width, one })?;
             } else {
                 let shard = dense.get_or_insert_with(|| DenseShard::new(width, block.len(), one));
-                shard.load(self.table, self.all_columns(), &rows, &self.shift);
+                shard.load(self, &rows);
                 self.levelled.iter().for_each(|&column| shard.clear(1 + column));
                 visit(block, shard)?;
             }

@@ -61,13 +61,14 @@ impl Merge for Moments {
 }
 
 /// A few rows X of a [`super::Design`]. Matrices are stored by row: coefficients have a row for
-/// each column of the design, predictions one for each row here, and both have [`lanes`] columns.
+/// each column of the design, predictions one for each row here, and both have [`lanes`] columns
+/// for their `outputs`.
 pub trait Shard {
     /// X · `coefficients`. The result may have further rows, which mean nothing.
-    fn multiply(&self, coefficients: &[f64], lanes: usize, out: &mut Vec<f64>);
+    fn multiply(&self, coefficients: &[f64], outputs: usize, out: &mut Vec<f64>);
 
     /// Adds Xᵀ · `values`.
-    fn accumulate(&self, values: &[f64], lanes: usize, out: &mut [f64]);
+    fn accumulate(&self, values: &[f64], outputs: usize, out: &mut [f64]);
 
     fn add_moments(&self, weights: Option<&[f64]>, out: &mut Moments);
 

@@ -2,7 +2,7 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::shard::{Moments, Shard};
+use super::shard::{Moments, Shard, lanes};
 use crate::data::table::{Rows, Sparse};
 use crate::math::simd::{prefetch, vectorized};
 use crate::math::vector::LANES;
@@ -47,7 +47,8 @@ impl SparseShard<'_> {
 }
 
 impl Shard for SparseShard<'_> {
-    fn multiply(&self, coefficients: &[f64], lanes: usize, out: &mut Vec<f64>) {
+    fn multiply(&self, coefficients: &[f64], outputs: usize, out: &mut Vec<f64>) {
+        let lanes = lanes(outputs);
         out.clear();
         if lanes == 1 {
             return out.extend((0..self.rows.count()).map(|row| self.dot_row(row, coefficients)));
@@ -66,7 +67,8 @@ impl Shard for SparseShard<'_> {
         })
     }
 
-    fn accumulate(&self, values: &[f64], lanes: usize, out: &mut [f64]) {
+    fn accumulate(&self, values: &[f64], outputs: usize, out: &mut [f64]) {
+        let lanes = lanes(outputs);
         let rows = values.chunks_exact(lanes).take(self.rows.count()).enumerate();
         if lanes == 1 {
             let out = &mut out[..self.width];

@@ -43,10 +43,9 @@ impl<'a> System<'a> {
         gradient.iter().zip(&self.metric).map(|(it, weight)| it * weight * it).sum()
     }
 
-    fn residuals(&self, target: usize, x: &[f64]) -> Result<Vec<f64>> {
-        let mut residuals = self.centred.target(target);
-        add_scaled(&mut residuals, -1.0, &self.centred.multiply(self.context, x)?);
-        Ok(residuals)
+    fn residuals(&self, mut targets: Vec<f64>, x: &[f64]) -> Result<Vec<f64>> {
+        add_scaled(&mut targets, -1.0, &self.centred.multiply(self.context, x)?);
+        Ok(targets)
     }
 
     /// Ends when the scaled residual is within the tolerance times its size at zero. With
@@ -106,13 +105,14 @@ pub fn fit(context: &Context, design: &Design, params: &Params) -> Result<Soluti
         let (mut x, mut outcome) = system.solve(correlations, params.limits, alpha == 0.0)?;
         // If one column explains nearly all of the target, the gradient shrinks by the tolerance
         // before the others are fitted. So it must also be small beside what is left (as in LSQR).
-        let residuals = system.residuals(target, &x)?;
+        let target_squares = dot(&targets, &targets);
+        let residuals = system.residuals(targets, &x)?;
         let mut gradient = centred.correlate(context, &residuals)?;
         add_scaled(&mut gradient, -alpha, &x);
         let objective = dot(&residuals, &residuals) + alpha * dot(&x, &x);
         if outcome.stop == Stop::Converged
             && system.size(&gradient) > (100.0 * params.limits.tolerance).powi(2) * objective
-            && objective > 1e-26 * dot(&targets, &targets)
+            && objective > 1e-26 * target_squares
         {
             let (step, further) = system.solve(gradient, params.limits, alpha == 0.0)?;
             add_scaled(&mut x, 1.0, &step);
@@ -145,7 +145,7 @@ pub fn attempt(
         || system.solve(centred.first_correlations.clone(), limits, false),
     )?;
     let ((memory, is_sound), (x, outcome)) = (memory, found);
-    let residuals = system.residuals(0, &x)?;
+    let residuals = system.residuals(centred.target(0), &x)?;
     let squares = dot(&residuals, &residuals);
     // Only the direct solvers judge rank by the rounding of far-off columns, or refine a tiny residual.
     let is_far = |(j, mean): (usize, f64)| {

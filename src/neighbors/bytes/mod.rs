@@ -1,12 +1,12 @@
-//! A filter on rows rounded to bytes, whose products AVX-512 takes eight times faster than those of f64.
+//! A filter on rows rounded to bytes, whose products are several times faster than those of f64.
 //!
 //! Distances between the rounded rows are exact integers. Each row keeps how far rounding moved it, so
 //! by the triangle inequality the true distance is within the two moves of the rounded one. Its
 //! portable sibling is the filter on f64 tiles.
 
-use std::arch::x86_64::{
-    __m512i, _mm512_cmpge_epi32_mask, _mm512_dpbusd_epi32, _mm512_max_epi32, _mm512_set1_epi32,
-};
+mod tiles;
+
+use tiles::{Avx2, Line, PANEL, Tile, Vnni};
 
 use super::query::{MARGIN, Shortlist};
 use crate::data::points::{Point, Points};
@@ -15,12 +15,8 @@ use crate::math::simd::{ROUNDER, chosen, vectorized};
 use crate::math::vector::dot_with;
 use crate::runtime::Context;
 
-/// A tile of this many rows and queries fills 24 registers.
-const PANEL: usize = 64;
+/// A tile of this many queries fills three quarters of the registers.
 const FULL_GROUP: usize = 6;
-
-/// For each row of a panel, an integer or four bytes.
-type Line = [__m512i; 4];
 
 struct Grid {
     centre: Vec<f64>,
@@ -66,7 +62,30 @@ impl Grid {
     }
 }
 
+/// The instructions that multiply bytes.
+#[derive(Clone, Copy)]
+enum Unit {
+    Avx2,
+    Vnni,
+}
+
+impl Unit {
+    fn chosen() -> Option<Self> {
+        match chosen().0 {
+            "avx512" if is_x86_feature_detected!("avx512vnni") => Some(Self::Vnni),
+            "avx512" | "avx2" => Some(Self::Avx2),
+            _ => None,
+        }
+    }
+}
+
+/// Nanoseconds to score one pair of rows of this width.
+pub fn pair_cost(width: usize) -> f64 {
+    (0.03 + 0.0025 * width as f64) * if let Some(Unit::Vnni) = Unit::chosen() { 1.0 } else { 2.5 }
+}
+
 pub struct Bytes {
+    unit: Unit,
     grid: Grid,
     /// How many groups of four columns there are.
     depth: usize,
@@ -81,9 +100,7 @@ impl Bytes {
     /// None if this processor lacks the instructions, or the sums would overflow. The points must be dense.
     pub fn new(context: &Context, points: &Points) -> Result<Option<Self>> {
         let (count, depth) = (points.count(), points.n_columns().div_ceil(4));
-        if chosen().0 != "avx512" || !is_x86_feature_detected!("avx512vnni") || depth > 4_000 {
-            return Ok(None);
-        }
+        let Some(unit) = Unit::chosen().filter(|_| depth <= 4_000) else { return Ok(None) };
         let (grid, mut moves) = (Grid::new(points), vec![0.0; count]);
         let mut lines: Vec<Line> = bytemuck::zeroed_vec(count.div_ceil(PANEL) * (1 + depth));
         let panels = lines.chunks_mut(1 + depth).zip(moves.chunks_mut(PANEL)).enumerate();
@@ -107,43 +124,7 @@ impl Bytes {
                 }
                 Ok(moves.iter().copied().fold(0.0, f64::max))
             })?;
-        Ok(Some(Self { grid, depth, lines, moves, panel_moves }))
-    }
-
-    /// A row's score is x·q - ⌊‖x‖² / 2⌋, so its squared distance is ‖q‖² - 2 score, or one more.
-    /// Returns, for each query, which rows reach its bar, and writes the scores of any that has one.
-    #[target_feature(enable = "avx512f,avx512vnni")]
-    #[inline]
-    fn tile<const GROUP: usize>(
-        lines: &[Line],
-        codes: &[[i32; GROUP]],
-        bars: &[i32; GROUP],
-        scores: &mut [Line; GROUP],
-    ) -> [u64; GROUP] {
-        let mut sums = [lines[0]; GROUP];
-        for (line, codes) in lines[1..].iter().zip(codes) {
-            for query in 0..GROUP {
-                let four = _mm512_set1_epi32(codes[query]);
-                for part in 0..4 {
-                    sums[query][part] = _mm512_dpbusd_epi32(sums[query][part], four, line[part]);
-                }
-            }
-        }
-        let mut passed = [0; GROUP];
-        for query in 0..GROUP {
-            let ([a, b, c, d], bar) = (sums[query], _mm512_set1_epi32(bars[query]));
-            if _mm512_cmpge_epi32_mask(
-                _mm512_max_epi32(_mm512_max_epi32(a, b), _mm512_max_epi32(c, d)),
-                bar,
-            ) != 0
-            {
-                scores[query] = [a, b, c, d];
-                for (part, sums) in [a, b, c, d].into_iter().enumerate() {
-                    passed[query] |= u64::from(_mm512_cmpge_epi32_mask(sums, bar)) << (16 * part);
-                }
-            }
-        }
-        passed
+        Ok(Some(Self { unit, grid, depth, lines, moves, panel_moves }))
     }
 
     /// Returns how many rows passed the first test.
@@ -153,17 +134,16 @@ impl Bytes {
         queries: &Points,
         lists: &mut [Shortlist],
     ) -> Result<usize> {
-        // SAFETY: `new` made sure of the instructions.
-        unsafe {
-            match lists.len() {
-                1 => self.filter_groups::<1>(context, queries, lists),
-                _ => self.filter_groups::<FULL_GROUP>(context, queries, lists),
-            }
+        match (self.unit, lists.len()) {
+            (Unit::Avx2, 1) => self.filter_groups::<Avx2<8>, 1>(context, queries, lists),
+            (Unit::Avx2, _) => self.filter_groups::<Avx2<2>, FULL_GROUP>(context, queries, lists),
+            (Unit::Vnni, 1) => self.filter_groups::<Vnni, 1>(context, queries, lists),
+            (Unit::Vnni, _) => self.filter_groups::<Vnni, FULL_GROUP>(context, queries, lists),
         }
     }
 
-    #[target_feature(enable = "avx512f,avx512vnni")]
-    fn filter_groups<const GROUP: usize>(
+    /// `T` must be a tile of this filter's unit.
+    fn filter_groups<T: Tile, const GROUP: usize>(
         &self,
         context: &Context,
         queries: &Points,
@@ -171,7 +151,7 @@ impl Bytes {
     ) -> Result<usize> {
         let (groups, scale) = (lists.len().div_ceil(GROUP), self.grid.scale);
         let (mut codes, mut own, mut scratch) =
-            (vec![[0; GROUP]; groups * self.depth], vec![0i32; self.depth], Vec::new());
+            (vec![[T::code(0); GROUP]; groups * self.depth], vec![0i32; self.depth], Vec::new());
         let (mut squares, mut moves, mut reaches) =
             (vec![f64::MAX; groups * GROUP], vec![0.0; lists.len()], vec![0.0; groups * GROUP]);
         for (query, list) in lists.iter().enumerate() {
@@ -184,7 +164,7 @@ impl Bytes {
                 (f64::from(square), moved, list.reach * scale + moved);
             let outs = codes[query / GROUP * self.depth..].iter_mut();
             outs.zip(&own)
-                .for_each(|(out, four)| out[query % GROUP] = four ^ 0x8080_8080u32 as i32);
+                .for_each(|(out, four)| out[query % GROUP] = T::code(four ^ 0x8080_8080u32 as i32));
         }
         let (mut bars, mut scores, mut passes) =
             (vec![0; groups * GROUP], [bytemuck::Zeroable::zeroed(); GROUP], 0);
@@ -194,15 +174,16 @@ impl Bytes {
             if panel % 256 == 255 {
                 context.check()?;
             }
-            for ((bar, square), reach) in bars.iter_mut().zip(&squares).zip(&reaches) {
+            vectorized!(_ => for ((bar, square), reach) in bars.iter_mut().zip(&squares).zip(&reaches) {
                 let least = 0.5 * (square - (reach + worst) * (reach + worst)) - 1.0;
                 *bar = (least.clamp(-2e9, 2e9) + ROUNDER).to_bits() as i32;
-            }
+            });
             let present = u64::MAX >> (PANEL - (self.moves.len() - panel * PANEL).min(PANEL));
             for (group, (codes, bars)) in
                 codes.chunks_exact(self.depth).zip(bars.as_chunks().0).enumerate()
             {
-                let passed = Self::tile::<GROUP>(lines, codes, bars, &mut scores);
+                // SAFETY: `Unit::chosen` made sure of the instructions.
+                let passed = unsafe { T::score(lines, codes, bars, &mut scores) };
                 for (at, passed) in passed.into_iter().enumerate().filter(|it| it.1 != 0) {
                     let (query, mut passed) = (group * GROUP + at, passed & present);
                     let scores: &[i32; PANEL] = bytemuck::cast_ref(&scores[at]);
