@@ -68,6 +68,13 @@ class Estimator[Model: CoreModel](BaseEstimator):
 
     _state: Fitted[Model]
 
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """Reading a signature anew for every `clone` takes as long as a small fit."""
+        names: list[str] = super()._get_param_names()
+        return names
+
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep the arguments of `__init__`, unchanged, as scikit-learn asks."""
         self.__dict__.update({name: it for name, it in arguments.items() if name != "self"})

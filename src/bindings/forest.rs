@@ -90,7 +90,8 @@ pub fn fit_forest<'py>(
     let table = training.0.view()?;
     let (samples, earlier) = (training.view(&table)?, earlier.map(|model| &model.get().0));
     let fitted = run(py, n_jobs, progress.as_ref(), |context| {
-        let data = Ranked::new(context, &samples, &levels, settings.tree.width)?;
+        let data = Ranked::new(context, &samples, &levels, settings.tree.width)?
+            .for_trees(context, params.n_trees)?;
         let forest = Forest::train(context, &params, &data, &levels, earlier)?;
         let shuffle_seed = settings.oob_importances.then_some(settings.seed);
         let is_wanted = settings.oob_predictions || settings.oob_importances;

@@ -4,12 +4,14 @@ use super::samples::Samples;
 use super::sketch::{Sketch, sketch_groups};
 use super::table::{Selection, Stretch, Table};
 use crate::error::Result;
-use crate::math::rank::Ranker;
-use crate::runtime::Context;
+use crate::math::rank::{Ranker, rank_many};
+use crate::runtime::{Context, zeroed};
 
 /// A sparse table's column is stored as a list if fewer than one row in this many is not zero.
 const LIST_RARITY: usize = 16;
 const READ_ROWS: usize = 2048;
+/// Ranks that take less than this are near enough to the core in any order.
+const CACHED_BYTES: usize = 2 << 20;
 
 pub enum Ranks {
     Bytes(Vec<u8>),
@@ -60,10 +62,10 @@ impl RankedColumn {
                 });
             }
             Ranks::Short(ranks) => stretch.convert(&mut ranks[start..][..n_rows], |from, to| {
-                to.iter_mut().zip(from).for_each(|(to, &value)| *to = rank(value) as u16);
+                rank_many(values, from, to, |it| it as u16)
             }),
             Ranks::Long(ranks) => stretch.convert(&mut ranks[start..][..n_rows], |from, to| {
-                to.iter_mut().zip(from).for_each(|(to, &value)| *to = rank(value) as u32);
+                rank_many(values, from, to, |it| it as u32)
             }),
             Ranks::Listed { rows, ranks, .. } => stretch.for_each(|at, value| {
                 if value != 0.0 {
@@ -118,4 +120,37 @@ pub fn rank_columns(
         }
         Ok(columns)
     })
+}
+
+/// The ranks of one row after another, if some columns have so many that a copy like this is no
+/// more than twice their size. A few scattered rows then share cache lines among their features.
+pub fn ranks_by_row(
+    context: &Context,
+    columns: &[RankedColumn],
+    n_rows: usize,
+) -> Result<Option<Vec<u32>>> {
+    const BLOCK_ROWS: usize = 256;
+    let size = |column: &RankedColumn| match column.ranks {
+        Ranks::Bytes(_) => Some(1),
+        Ranks::Short(_) => Some(2),
+        Ranks::Long(_) => Some(4),
+        Ranks::Listed { .. } => None,
+    };
+    let (width, row_bytes) = (columns.len(), columns.iter().map(size).sum::<Option<usize>>());
+    if row_bytes.is_none_or(|it| it < 2 * width || it * n_rows < CACHED_BYTES) {
+        return Ok(None);
+    }
+    let mut all = zeroed(n_rows * width);
+    context.map(
+        all.chunks_mut(BLOCK_ROWS * width).enumerate(),
+        n_rows * width,
+        |(block, out)| {
+            for (feature, column) in columns.iter().enumerate() {
+                let rows = out[feature..].iter_mut().step_by(width).zip(block * BLOCK_ROWS..);
+                rows.for_each(|(out, row)| *out = column.rank(row));
+            }
+            Ok(())
+        },
+    )?;
+    Ok(Some(all))
 }

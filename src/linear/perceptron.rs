@@ -8,16 +8,14 @@ use rand::seq::SliceRandom;
 
 use super::classify::reserve;
 use super::geometry::{Geometry, Weights};
-use crate::math::outputs::best_class;
-
 use super::standards::Standards;
 use crate::data::copy::copy_all;
-use crate::data::design::is_by_column;
-use crate::data::design::{Design, Pass, Shard, in_lanes, lanes};
+use crate::data::design::{Design, Pass, Shard, in_lanes, is_by_column, lanes};
 use crate::data::samples::Samples;
 use crate::data::stream::Stream;
 use crate::data::table::{Rows, Table, Values};
 use crate::error::Result;
+use crate::math::outputs::best_class;
 use crate::math::vector::{add_scaled, reciprocal};
 use crate::optim::{Limits, Outcome, Stop};
 use crate::runtime::{Context, random};
@@ -144,16 +142,16 @@ impl Learner<'_> {
         let in_table = |at: usize| design.rows().get(positions.get(at)) as u32;
         let rows: Vec<u32> = (0..design.n_rows).map(in_table).collect();
         let (mut wrong, mut scores) = (0.0, vec![0.0; self.weights.len()]);
-        let all = (&Rows::Listed(&rows), 0..design.n_rows);
+        let (all, mut facts) = ((&Rows::Listed(&rows), 0..design.n_rows), Vec::new());
         design.matrix.visit(context, all, design.matrix.block_rows(), |block, shard| {
-            for (at, row) in block.map(|it| positions.get(it)).enumerate() {
-                let (class, weight) =
-                    (design.targets[row] as usize, unit * design.weights.get(row));
-                if self.learn(
-                    (shard, at),
-                    Row { overlap: overlaps[row], class, weight },
-                    &mut scores,
-                ) {
+            // In a loop of their own, the cache misses of shuffled rows overlap.
+            facts.extend(block.map(|it| positions.get(it)).map(|row| Row {
+                overlap: overlaps[row],
+                class: design.targets[row] as usize,
+                weight: unit * design.weights.get(row),
+            }));
+            for (at, row @ Row { weight, .. }) in facts.drain(..).enumerate() {
+                if self.learn((shard, at), row, &mut scores) {
                     wrong += weight;
                 }
             }
@@ -274,8 +272,9 @@ pub fn fit(
     });
     let shift = || design.matrix.shift.clone();
     let copied = samples.as_ref().map(|it| Design::shifted_by(it, shift(), design.has_intercept()));
+    let design = copied.as_ref().unwrap_or(design);
     let mut learner = Learner {
-        design: copied.as_ref().unwrap_or(design),
+        design,
         stream,
         params,
         overlaps: geometry.overlaps(context, design)?,

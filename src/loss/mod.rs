@@ -253,7 +253,7 @@ impl Loss {
         let sums = peers.sum(sums.into_flattened())?;
         let step =
             |(centre, sums): (f64, &[f64; 2])| centre + delta * (sums[0] / sums[1].max(1.0) / ONE);
-        Ok(centres.into_iter().zip(sums.as_chunks::<2>().0.iter()).map(step).collect())
+        Ok(centres.into_iter().zip(sums.as_chunks::<2>().0).map(step).collect())
     }
 
     /// Turns the Newton step for a group of rows into one that cannot overshoot wildly.

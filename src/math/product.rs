@@ -157,7 +157,7 @@ pub fn add_rows<S: Simd>(
                 *sum = f64x8::from_slice(simd, values).mul_add(f64x8::splat(simd, factor), *sum);
             }
         }
-        for (sum, out) in sums.into_iter().zip(out.as_chunks_mut::<LANES>().0.iter_mut()) {
+        for (sum, out) in sums.into_iter().zip(out.as_chunks_mut::<LANES>().0) {
             (f64x8::from_slice(simd, out) + sum).store_slice(out);
         }
         VECTORS * LANES

@@ -1,4 +1,4 @@
-//! Finds where values fall among up to 255 sorted thresholds.
+//! Finds where values fall among sorted thresholds.
 
 use fearless_simd::prelude::*;
 
@@ -63,6 +63,31 @@ impl Ranker {
     }
 }
 
+/// Writes how many of any number of thresholds lie below each value, or all of them for NaN.
+/// Several searches keep in step, so that their cache misses overlap.
+pub fn rank_many<T>(
+    thresholds: &[f64],
+    values: &[f64],
+    ranks: &mut [T],
+    narrow: impl Fn(usize) -> T,
+) {
+    for (values, ranks) in values.chunks(FAN).zip(ranks.chunks_mut(FAN)) {
+        // Each rank is at most `span` above its entry here.
+        let (mut least, mut span) = ([0; FAN], thresholds.len());
+        while span > 0 {
+            let step = span.div_ceil(2);
+            for (least, &value) in least.iter_mut().zip(values) {
+                let is_above = thresholds[*least + step - 1] < value;
+                *least = std::hint::select_unpredictable(is_above, *least + step, *least);
+            }
+            span -= step;
+        }
+        for ((rank, value), least) in ranks.iter_mut().zip(values).zip(least) {
+            *rank = narrow(if value.is_nan() { thresholds.len() } else { least });
+        }
+    }
+}
+
 #[inline(always)]
 fn count_below<S: Simd>(simd: S, sorted: &[f64; FAN], value: f64) -> usize {
     let mut below = 0;
@@ -77,6 +102,21 @@ fn count_below<S: Simd>(simd: S, sorted: &[f64; FAN], value: f64) -> usize {
 mod tests {
     use super::*;
     use crate::math::simd::levels;
+
+    #[test]
+    fn many_searches_equal_one_at_a_time() {
+        for count in 0..70 {
+            let thresholds: Vec<f64> = (0..count).map(f64::from).collect();
+            let mut values: Vec<f64> = (-1..=2 * count).map(|it| f64::from(it) / 2.0).collect();
+            let mut expected: Vec<usize> =
+                values.iter().map(|value| thresholds.partition_point(|it| it < value)).collect();
+            values.push(f64::NAN);
+            expected.push(thresholds.len());
+            let mut ranks = vec![0; values.len()];
+            rank_many(&thresholds, &values, &mut ranks, |it| it);
+            assert_eq!(ranks, expected);
+        }
+    }
 
     #[test]
     fn every_level_equals_a_linear_count() {

@@ -65,7 +65,7 @@ fn filter_by_products(
         let first = tile.probes.start;
         vectorized!(simd => for (row, products) in tile.each() {
             let own = (1.0 - share) * squares[row];
-            for (start, products) in (first..).step_by(8).zip(products.as_chunks::<8>().0.iter()) {
+            for (start, products) in (first..).step_by(8).zip(products.as_chunks::<8>().0) {
                 let least = f64x8::from_slice(simd, products) * -2.0 + own;
                 let mut passed = least.simd_le(f64x8::from_slice(simd, &bars[start..start + 8])).to_bitmask();
                 while passed != 0 {
@@ -180,6 +180,8 @@ impl Index {
             Method::Tree(tree).tried(context, sample, 1).map(|it| it.cost < 0.6 * all)
         };
         let is_worth_a_tree = match search {
+            // A filter passes over so few rows sooner than a tree of many columns is searched.
+            Search::Auto if has_squares && n <= PILOT / 2 && width > 6 => false,
             Search::Auto => {
                 n <= 4 * PILOT && width <= 32
                     || width <= 6

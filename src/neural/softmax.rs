@@ -40,9 +40,7 @@ pub fn judge_row<S: Simd>(
         top = top.max(is_class.select(f32x16::from_slice(simd, line), top));
     }
     let (top, mut others) = (top.reduce_max(), splat(0.0));
-    for (at, (line, out)) in
-        lines.iter().zip(errors.as_chunks_mut::<LINE>().0.iter_mut()).enumerate()
-    {
+    for (at, (line, out)) in lines.iter().zip(errors.as_chunks_mut::<LINE>().0).enumerate() {
         let is_class = lanes.simd_lt(splat((count - at * LINE) as f32));
         let own = is_class.select(exp(simd, f32x16::from_slice(simd, line) - top), splat(0.0));
         own.store_slice(out);

@@ -102,8 +102,8 @@ impl<'a> Workspace<'a> {
             vectorized!(simd => {
                 let (zero, load) = (f64x8::splat(simd, 0.0), |it: &[f64]| f64x8::from_slice(simd, it));
                 for (at, (out, values)) in self.block.chunks_exact_mut(width).zip(self.machine.outputs()).enumerate() {
-                    let observed = factors[..height].as_chunks::<LANES>().0.iter().zip(targets.as_chunks::<LANES>().0.iter());
-                    for ((out, values), (factors, targets)) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(values.as_chunks::<LANES>().0.iter()).zip(observed) {
+                    let observed = factors[..height].as_chunks::<LANES>().0.iter().zip(targets.as_chunks::<LANES>().0);
+                    for ((out, values), (factors, targets)) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(values.as_chunks::<LANES>().0).zip(observed) {
                         let weighted = load(factors).simd_eq(zero).select(zero, load(factors) * load(values));
                         (if at == size { weighted - load(targets) } else { weighted }).store_slice(out);
                     }

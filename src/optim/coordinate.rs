@@ -127,7 +127,7 @@ impl Descent {
         for pass in 0..=limits.max_iterations {
             limits.begin(context, pass)?;
             let is_polished = self.polish(context, quadratic, &moving, terms)?;
-            if is_polished || pass % 4 == 0 || pass == limits.max_iterations {
+            if is_polished || pass == 2 || pass % 4 == 0 || pass == limits.max_iterations {
                 if self.is_done(quadratic, candidates, terms, limits.tolerance, &mut moving) {
                     return Ok(Outcome::new(pass.max(1), Stop::Converged));
                 }

@@ -38,6 +38,8 @@ def classify(value: Any) -> Scalar | None:
     """A value's kind and its plain form, or None if it is missing. Times are in nanoseconds."""
     if isinstance(value, str):
         return "text", str.__str__(value)
+    if type(value) is float:
+        return None if math.isnan(value) else ("number", value)
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, np.datetime64 | np.timedelta64):

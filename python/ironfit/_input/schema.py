@@ -10,7 +10,7 @@ from .._core import LevelRecoder
 from .._messages import warn
 from .._params import ParameterError, is_integer, jobs
 from .._types import Array
-from .columns import Labels
+from .columns import Labels, Numbers
 from .fields import (
     PLAIN,
     Blank,
@@ -55,6 +55,24 @@ def matrix_data(matrix: Any) -> Any:
     starts = np.ascontiguousarray(csr.indptr, np.int64)
     columns = np.ascontiguousarray(csr.indices[: csr.nnz], np.int32)
     return csr.shape[1], starts, columns, readable(csr.data[: csr.nnz])
+
+
+def _all_numbers(source: Source, by_column: bool) -> Array | list[Array] | None:
+    """The table as one array of numbers, or if `by_column` allows, as one for each column."""
+    if (matrix := source.matrix()) is not None:
+        return readable(matrix) if isinstance(matrix, np.ndarray) else None
+    if not by_column:
+        return None
+    arrays = []
+    for native in source.columns():
+        # Any other column may be slow to read, or fail without its name.
+        if not source.is_numeric(native):
+            return None
+        column = source.read(native)
+        if not isinstance(column, Numbers) or column.missing is not None:
+            return None
+        arrays.append(readable(column.values))
+    return arrays
 
 
 def _plain_names(source: Source) -> list[str | int] | None:
@@ -217,10 +235,11 @@ class Schema:
             self._recoder = LevelRecoder(known) if len(known) == len(levels) else None
         if self._recoder is None or source.names != self.names:
             return None
-        matrix = source.matrix()
-        if not isinstance(matrix, np.ndarray) or matrix.shape[1] != len(self.fields):
+        # The result is a copy, which a frame's plain columns would otherwise be spared.
+        numbers = _all_numbers(source, by_column=len(self._special) == len(self.fields))
+        if numbers is None or source.shape[1] != len(self.fields):
             return None
-        found = self._recoder.apply((readable(matrix), None), jobs(getattr(owner, "n_jobs", None)))
+        found = self._recoder.apply((numbers, None), jobs(getattr(owner, "n_jobs", None)))
         return None if found is None else (found, self.names)
 
     def encode(self, source: Source, owner: object) -> Table:

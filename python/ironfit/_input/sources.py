@@ -30,6 +30,10 @@ class Source(ABC):
         """The table as one NumPy or SciPy matrix of numbers, if that is how it is held."""
         return None
 
+    def is_numeric(self, column: Any) -> bool:
+        """Whether a column's type says that it holds numbers."""
+        return isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+
     @abstractmethod
     def columns(self) -> Iterator[Any]:
         """Every column, in its library's form."""
@@ -100,6 +104,9 @@ class NarwhalsSource(Source):
 
     def columns(self) -> Iterator[Any]:
         yield from self.data.iter_columns()
+
+    def is_numeric(self, column: Any) -> bool:
+        return bool(column.dtype.is_numeric())
 
     def read(self, column: Any) -> Column:
         return from_narwhals(column)

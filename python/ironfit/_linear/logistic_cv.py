@@ -139,7 +139,8 @@ class LogisticRegressionCV(LogisticModel):
             ]
 
         fits, scores = arranged(flat, -1, 1 + len(schema.fields)), -arranged(losses)
-        if self.scoring is not None:
+        is_own_loss = self.scoring == "neg_log_loss" and self.class_weight is None
+        if self.scoring is not None and not is_own_loss:
             weights = read_weights(sample_weight, n_rows)
             each = [
                 self._scores(X, weights, schema, rows, test, own)

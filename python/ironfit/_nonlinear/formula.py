@@ -5,6 +5,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from .graph import FUNCTIONS, Graph, Path, Term, where
@@ -46,6 +47,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 
 
+@lru_cache(32)
 def parse(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"The formula has {len(text)} characters, and the limit is {MAX_LENGTH}.")
@@ -96,7 +98,7 @@ class Translator:
                     "The formula's 'e' could be a parameter or a constant. Give p0 as a dict."
                 )
             if not self._is_open or (
-                re.fullmatch(r"x\d*", name) and "x0" in self._paths and len(self._paths) > 2
+                len(self._paths) > 2 and "x0" in self._paths and re.fullmatch(r"x\d*", name)
             ):
                 raise ValueError(
                     f"The model's formula has the unknown name {name!r}. Its parameters are "

@@ -136,7 +136,8 @@ impl Shard for DenseShard<'_> {
         if lanes > 1 {
             let (left, left_steps) = (&self.values[..], (self.width, 1));
             let (right, upcoming) = (&coefficients[..self.width * lanes], self.upcoming);
-            return Product { left, left_steps, right, width: lanes, is_lower: false, upcoming }.add_columns_to(outputs, out);
+            return Product { left, left_steps, right, width: lanes, is_lower: false, upcoming }
+                .add_columns_to(outputs, out);
         }
         let coefficients = coefficients[..self.width].as_chunks::<LANES>().0;
         vectorized!(simd => for (first, rows) in self.groups() {
@@ -160,7 +161,8 @@ impl Shard for DenseShard<'_> {
         if lanes > 1 {
             let (left, left_steps) = (self.block(), (1, self.width));
             let (right, upcoming) = (values, &[][..]);
-            return Product { left, left_steps, right, width: lanes, is_lower: false, upcoming }.add_columns_to(outputs, out);
+            return Product { left, left_steps, right, width: lanes, is_lower: false, upcoming }
+                .add_columns_to(outputs, out);
         }
         let out = out[..self.width].as_chunks_mut::<LANES>().0;
         vectorized!(simd => for (first, rows) in self.groups() {
@@ -210,7 +212,7 @@ impl Shard for DenseShard<'_> {
             }
             let rows = self.weighted.chunks_exact_mut(width).zip(self.values.chunks_exact(width));
             vectorized!(simd => for ((out, row), &weight) in rows.zip(&weights[..n_rows]) {
-                for (out, values) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(row.as_chunks::<LANES>().0.iter()) {
+                for (out, values) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(row.as_chunks::<LANES>().0) {
                     (f64x8::from_slice(simd, values) * weight).store_slice(out);
                 }
             });

@@ -56,7 +56,7 @@ impl Shard for SparseShard<'_> {
         out.resize(self.rows.count() * lanes, 0.0);
         vectorized!(simd => for (row, out) in out.chunks_exact_mut(lanes).enumerate() {
             let (columns, values) = self.stored(row);
-            for (first, out) in (0..).step_by(LANES).zip(out.as_chunks_mut::<LANES>().0.iter_mut()) {
+            for (first, out) in (0..).step_by(LANES).zip(out.as_chunks_mut::<LANES>().0) {
                 let mut sum = f64x8::from_slice(simd, &coefficients[first..][..LANES]) * self.one;
                 for (&column, &value) in columns.iter().zip(values) {
                     let theirs = &coefficients[(1 + column as usize) * lanes + first..][..LANES];
@@ -85,7 +85,7 @@ impl Shard for SparseShard<'_> {
         vectorized!(simd => for (row, factors) in rows {
             for (column, value) in self.entries(row) {
                 let out = out[column * lanes..][..lanes].as_chunks_mut::<LANES>().0.iter_mut();
-                for (out, factors) in out.zip(factors.as_chunks::<LANES>().0.iter()) {
+                for (out, factors) in out.zip(factors.as_chunks::<LANES>().0) {
                     let sum = f64x8::from_slice(simd, out) + f64x8::from_slice(simd, factors) * value;
                     sum.store_slice(out);
                 }
@@ -144,6 +144,11 @@ impl Shard for SparseShard<'_> {
     }
 
     fn add_row(&self, row: usize, factor: f64, scales: &[f64], out: &mut [f64]) {
-        self.entries(row).for_each(|(at, value)| out[at] += factor * value * scales[at]);
+        let (columns, values) = self.stored(row);
+        out[0] += factor * self.one * scales[0];
+        let (out, scales) = (&mut out[1..self.width], &scales[1..self.width]);
+        for (&at, value) in columns.iter().zip(values) {
+            out[at as usize] += factor * value * scales[at as usize];
+        }
     }
 }

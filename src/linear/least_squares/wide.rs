@@ -1,5 +1,6 @@
 //! Least squares with more columns than rows, through the products of the rows.
 
+use faer::linalg::solvers::{Llt, Solve};
 use faer::{ColRef, Mat};
 
 use super::{Params, Solution, Solver};
@@ -70,14 +71,38 @@ pub fn spectrum(
     Ok((vectors.get(.., skip..).to_owned(), values[skip..].iter().map(|it| it * it).collect()))
 }
 
-/// T with TTᵀ the inverse of the kernel plus α, unless that is ill-conditioned.
-pub fn inverse_root(context: &Context, kernel: &Mat<f64>, alpha: f64) -> Result<Option<Mat<f64>>> {
+/// The most that solving with the kernel may amplify rounding.
+const MAX_CONDITION: f64 = 1e9;
+
+/// The Cholesky factor of the kernel plus α, and that matrix's largest entry.
+fn raised_factor(
+    context: &Context,
+    kernel: &Mat<f64>,
+    alpha: f64,
+) -> Result<Option<(Llt<f64>, f64)>> {
     let mut raised = kernel.clone();
     raised.diagonal_mut().column_vector_mut().iter_mut().for_each(|it| *it += alpha);
     let largest = raised.diagonal().column_vector().norm_max();
-    let Some(factor) = dense::cholesky(context, raised)? else { return Ok(None) };
+    Ok(dense::cholesky(context, raised)?.map(|factor| (factor, largest)))
+}
+
+fn sound_root(context: &Context, factor: &Llt<f64>, largest: f64) -> Result<Option<Mat<f64>>> {
     let root = dense::invert_upper(context, factor.L().transpose().to_owned())?;
-    Ok((root.norm_max().powi(2) * largest < 1e9).then_some(root))
+    Ok((root.norm_max().powi(2) * largest < MAX_CONDITION).then_some(root))
+}
+
+/// T with TTᵀ the inverse of the kernel plus α, unless that is ill-conditioned.
+pub fn inverse_root(context: &Context, kernel: &Mat<f64>, alpha: f64) -> Result<Option<Mat<f64>>> {
+    let Some((factor, largest)) = raised_factor(context, kernel, alpha)? else { return Ok(None) };
+    sound_root(context, &factor, largest)
+}
+
+/// The Cholesky factor on the same terms. No entry of T exceeds 1 / √α, which mostly settles them.
+fn sound_factor(context: &Context, kernel: &Mat<f64>, alpha: f64) -> Result<Option<Llt<f64>>> {
+    let Some((factor, largest)) = raised_factor(context, kernel, alpha)? else { return Ok(None) };
+    let is_sound =
+        largest < MAX_CONDITION * alpha || sound_root(context, &factor, largest)?.is_some();
+    Ok(is_sound.then_some(factor))
 }
 
 /// `known` is the [`kernel`], if that has been made already.
@@ -93,15 +118,15 @@ pub fn fit(
     let kernel = made.as_ref().or(known.filter(|_| is_summed));
     let (mut solution, mut svd, mut latest) = (Solution::default(), None, None);
     for (target, &alpha) in params.alphas.iter().enumerate() {
-        let root = match (latest.take(), kernel) {
-            (Some((earlier, root)), _) if earlier == alpha => root,
-            (_, Some(kernel)) => inverse_root(context, kernel, alpha)?,
+        let factor = match (latest.take(), kernel) {
+            (Some((earlier, factor)), _) if earlier == alpha => factor,
+            (_, Some(kernel)) => sound_factor(context, kernel, alpha)?,
             _ => None,
         };
         let (targets, mut coefficients) = (centred.target(target), vec![0.0; design.n_features()]);
-        if let Some(root) = &root {
+        if let Some(factor) = &factor {
             let solve = |values: &[f64]| -> Vec<f64> {
-                (root * (root.transpose() * ColRef::from_slice(values))).iter().copied().collect()
+                factor.solve(ColRef::from_slice(values)).iter().copied().collect()
             };
             // The second solve corrects the first against the rows.
             let (duals, mut residual) = (solve(&targets), targets);
@@ -124,7 +149,7 @@ pub fn fit(
             (solution.solver, solution.rank) = (Solver::Svd, Some(rank));
         }
         solution.rows.extend(centred.row(target, &coefficients));
-        latest = Some((alpha, root));
+        latest = Some((alpha, factor));
     }
     Ok(solution)
 }

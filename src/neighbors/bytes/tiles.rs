@@ -94,8 +94,9 @@ impl<const VECTORS: usize> Tile for Avx2<VECTORS> {
             let of =
                 |line: &Line| cast_ref::<_, [__m256i; 8]>(line).as_chunks::<VECTORS>().0[stretch];
             let mut sums = [of(&lines[0]); GROUP];
-            for (line, codes) in lines[1..].iter().zip(codes) {
-                for half in 0..2 {
+            // Both halves in one loop would need more registers than there are.
+            for half in 0..2 {
+                for (line, codes) in lines[1..].iter().zip(codes) {
                     let mut rows = of(line);
                     for bytes in &mut rows {
                         let high = if half == 0 { _mm256_slli_epi16::<8>(*bytes) } else { *bytes };

@@ -72,9 +72,7 @@ impl Tree {
             }
         }
         let (mut near, mut norms) = (0, [0.0; LEAF]);
-        for (at, (all, out)) in
-            sums.into_iter().zip(norms.as_chunks_mut::<LANES>().0.iter_mut()).enumerate()
-        {
+        for (at, (all, out)) in sums.into_iter().zip(norms.as_chunks_mut::<LANES>().0).enumerate() {
             near |= all.simd_le(query.best.limit()).to_bitmask() << (at * LANES);
             all.store_slice(out);
         }

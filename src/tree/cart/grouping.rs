@@ -42,11 +42,8 @@ impl Grouper {
     ) -> usize {
         let span = (high - low) as usize + 1;
         let padded = count.next_multiple_of(LANES);
-        let vectors = ranks[..padded]
-            .as_chunks::<LANES>()
-            .0
-            .iter()
-            .zip(groups.as_chunks_mut::<LANES>().0.iter_mut());
+        let vectors =
+            ranks[..padded].as_chunks::<LANES>().0.iter().zip(groups.as_chunks_mut::<LANES>().0);
         let fours = ranks[..count.next_multiple_of(4)].as_chunks::<4>().0;
         let ranks = &ranks[..count];
         if span <= 8 || span <= count || span * (n_planes + 1) <= 8 * count {
@@ -62,7 +59,9 @@ impl Grouper {
                 let mut smaller = [i32x16::splat(simd, 0); 4];
                 for others in fours {
                     for (smaller, &other) in smaller.iter_mut().zip(others) {
-                        *smaller = own.simd_gt(other as i32).select(*smaller + 1, *smaller);
+                        *smaller += own
+                            .simd_gt(other as i32)
+                            .select(i32x16::splat(simd, 1), i32x16::splat(simd, 0));
                     }
                 }
                 (smaller[0] + smaller[1] + smaller[2] + smaller[3]).cast_unsigned().store_slice(to);

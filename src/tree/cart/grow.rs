@@ -179,17 +179,17 @@ impl Grower<'_> {
             }
             let mut used = 1;
             if criterion == Criterion::GainRatio {
-                search_by_ratio(&mut searchers[0], node, &data.columns, rows, chosen);
+                search_by_ratio(&mut searchers[0], node, data, rows, chosen);
             } else if work < LARGE_SEARCH {
                 searchers[0].start(rows.len());
-                searchers[0].search(criterion, node, &data.columns, rows, chosen);
+                searchers[0].search(criterion, node, data, rows, chosen);
             } else {
                 let shares = chosen.chunks(chosen.len().div_ceil(searchers.len()));
                 used = shares.len();
                 context.map(searchers.iter_mut().zip(shares), 2 * work, |(searcher, share)| {
                     searcher.start(rows.len());
                     share.chunks(1 + 50 * LARGE_SEARCH / rows.len()).try_for_each(|features| {
-                        searcher.search(criterion, node, &data.columns, rows, features);
+                        searcher.search(criterion, node, data, rows, features);
                         context.check()
                     })
                 })?;
@@ -308,14 +308,14 @@ fn levels_of(column: &RankedColumn, ranks: impl Iterator<Item = u32>) -> Box<[u3
 fn search_by_ratio(
     searcher: &mut Searcher,
     node: &NodeRows,
-    columns: &[RankedColumn],
+    data: &Ranked,
     rows: &[u32],
     features: &[u32],
 ) {
     let (mut offers, mut has_varied) = (Vec::new(), false);
     let search = |searcher: &mut Searcher, feature: u32| {
         searcher.start(rows.len());
-        searcher.search(Criterion::Entropy, node, columns, rows, &[feature]);
+        searcher.search(Criterion::Entropy, node, data, rows, &[feature]);
     };
     for &feature in features {
         search(searcher, feature);

@@ -14,7 +14,7 @@ mod search;
 
 pub use grow::grow;
 
-use crate::data::ranks::{RankedColumn, rank_columns};
+use crate::data::ranks::{RankedColumn, rank_columns, ranks_by_row};
 use crate::data::samples::Samples;
 use crate::error::{Result, ensure};
 use crate::math::argmax::FIRST_TAG;
@@ -95,6 +95,8 @@ pub struct Ranked<'a> {
     pub columns: Vec<RankedColumn>,
     /// The number of classes or of outputs.
     pub width: usize,
+    /// See [`ranks_by_row`].
+    by_row: Option<Vec<u32>>,
 }
 
 impl<'a> Ranked<'a> {
@@ -116,7 +118,15 @@ impl<'a> Ranked<'a> {
         reserve_memory(bytes + 100.0 * levels.len() as f64, || {
             format!("Ranking {n_rows} rows of {} columns", levels.len())
         })?;
-        Ok(Self { samples, columns: rank_columns(context, samples, levels)?, width })
+        Ok(Self { samples, columns: rank_columns(context, samples, levels)?, width, by_row: None })
+    }
+
+    /// Spends memory on speed, if so many trees repay that.
+    pub fn for_trees(mut self, context: &Context, n_trees: usize) -> Result<Self> {
+        if n_trees >= 8 {
+            self.by_row = ranks_by_row(context, &self.columns, self.samples.count())?;
+        }
+        Ok(self)
     }
 
     /// One row's class, or its targets.

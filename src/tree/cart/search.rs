@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use super::grouping::{Grouper, LANES, extremes};
 use super::node::NodeRows;
 use super::planes::{Cut, Planes};
-use super::{Criterion, medians};
+use super::{Criterion, Ranked, medians};
 use crate::data::compressed::Compressed;
 use crate::data::ranks::{RankedColumn, Ranks};
 use crate::math::quantile::weighted_quantile;
@@ -15,6 +15,8 @@ use crate::math::simd::vectorized;
 const ALL_SUBSETS: usize = 10;
 /// Beyond that, the categories are ordered by each of this many classes or outputs in turn.
 const ORDERS: usize = 8;
+/// A node with less than one row in this many reads its ranks by row, where those are kept.
+const SCATTERED: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct Found {
@@ -80,17 +82,19 @@ impl Searcher {
         &mut self,
         criterion: Criterion,
         node: &NodeRows,
-        columns: &[RankedColumn],
+        data: &Ranked,
         rows: &[u32],
         features: &[u32],
     ) {
+        let by_row =
+            data.by_row.as_deref().filter(|_| rows.len() * SCATTERED < data.samples.count());
         vectorized!(simd => for &feature in features {
             let (start, end) = self.constant_in[feature as usize];
             if start <= node.span.0 && node.span.1 <= end {
                 continue;
             }
-            let job = Job { criterion, node, feature: feature as usize, column: &columns[feature as usize] };
-            self.try_feature(simd, job, rows);
+            let job = Job { criterion, node, feature: feature as usize, column: &data.columns[feature as usize] };
+            self.try_feature(simd, job, rows, by_row.map(|it| (&it[job.feature..], data.columns.len())));
             // Two rows split in only one way.
             if node.count == 2 && self.found.is_some() {
                 break;
@@ -98,11 +102,23 @@ impl Searcher {
         });
     }
 
+    /// `strided` may hold the column's ranks too, with how far apart they lie.
     #[inline(always)]
-    fn try_feature<S: Simd>(&mut self, simd: S, job: Job, rows: &[u32]) {
+    fn try_feature<S: Simd>(
+        &mut self,
+        simd: S,
+        job: Job,
+        rows: &[u32],
+        strided: Option<(&[u32], usize)>,
+    ) {
         let (count, missing) = (rows.len(), job.column.missing());
         let out = &mut self.current.ranks[..count];
         match &job.column.ranks {
+            _ if let Some((ranks, stride)) = strided => {
+                out.iter_mut()
+                    .zip(rows)
+                    .for_each(|(out, &row)| *out = ranks[row as usize * stride]);
+            }
             Ranks::Bytes(ranks) => gather(ranks, rows, out),
             Ranks::Short(ranks) => gather(ranks, rows, out),
             Ranks::Long(ranks) => gather(ranks, rows, out),
