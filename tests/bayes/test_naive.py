@@ -3,6 +3,7 @@
 import ironfit
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 import scipy.special
@@ -259,3 +260,28 @@ def test_wide_counts_equal_scikit_learn(n_classes):
     X[0] += 1
     ours, theirs = (it.MultinomialNB().fit(X, y) for it in (ironfit, naive_bayes))
     assert_allclose(ours.predict_log_proba(X), theirs.predict_log_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 4, 5, 9])
+@pytest.mark.parametrize("kind", [ironfit.MultinomialNB, ironfit.BernoulliNB])
+def test_sparse_rows_with_gaps_score_as_dense_ones(kind, n_classes):
+    random = np.random.default_rng(0)
+    X, y = random.poisson(0.3, (300, 40)).astype(float), np.arange(300) % n_classes
+    X[random.random(X.shape) < 0.01] = np.nan
+    if kind is ironfit.BernoulliNB:
+        X[random.random(X.shape) < 0.01] = -2
+    sparse = scipy.sparse.csr_array(X)
+    assert_allclose(
+        kind().fit(sparse, y).predict_joint_log_proba(sparse),
+        kind().fit(X, y).predict_joint_log_proba(X),
+        rtol=1e-12,
+    )
+
+
+@pytest.mark.parametrize("stranger", [1, 7, None])
+def test_a_long_frame_of_codes_is_read_as_an_array_is(stranger):
+    X, y = np.random.default_rng(0).integers(1, 4, (3_000, 3)), np.arange(3_000) % 2
+    model = ironfit.CategoricalNB().fit(pl.DataFrame(X, list("abc")), y)
+    later = pl.DataFrame({"a": X[:, 0], "b": 1.0 * X[:, 1], "c": [stranger, *X[1:, 2].tolist()]})
+    expected = ironfit.CategoricalNB().fit(X, y).predict_proba(later.to_numpy())
+    assert_allclose(model.predict_proba(later), expected, rtol=1e-12)

@@ -179,3 +179,16 @@ def test_a_class_that_every_tree_draws_is_named():
         forest.fit(X, X[:, 0] > 0.98)
     with pytest.raises(ValueError, match=r"class True.*balanced_subsample"):
         forest.set_params(oob_importance=True).fit(X, X[:, 0] > 0.98)
+
+
+def test_many_trees_on_a_large_table_begin_as_few_do():
+    """Only the many read their ranks by row."""
+    random = np.random.default_rng(0)
+    X = random.standard_normal((70_000, 9))
+    X[:, 8] = np.where(X[:, 8] > 1, np.nan, X[:, 8].round())
+    y = X[:, 0] + X[:, 1] * np.nan_to_num(X[:, 8]) + random.standard_normal(len(X)) > 0
+    few, many = (
+        RandomForestClassifier(it, min_samples_leaf=20, random_state=0).fit(X, y).apply(X)
+        for it in (2, 8)
+    )
+    assert_array_equal(many[:, :2], few)

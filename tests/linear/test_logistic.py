@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn import linear_model
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import log_loss
+from sklearn.metrics import get_scorer, log_loss
 
 
 def objective(model, X, y, weights=None):
@@ -239,3 +239,14 @@ def test_cross_validation_over_alphas(problem, alphas, refit):
         assert_allclose(found, expected, atol=1e-6, err_msg=name)
     with pytest.raises(ValueError, match="not both"):
         LogisticRegressionCV(alphas=alphas, Cs=3).fit(X, y)
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_the_log_loss_by_name_is_the_scorers(problem, class_weight):
+    X, y, _ = problem(200, 5, n_classes=3)
+    model = LogisticRegressionCV(Cs=3, class_weight=class_weight, use_legacy_attributes=False)
+    named, called = (
+        model.set_params(scoring=it).fit(X, y, np.arange(200) % 4).scores_
+        for it in ("neg_log_loss", get_scorer("neg_log_loss"))
+    )
+    assert_allclose(named, called, rtol=1e-10)

@@ -7,6 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 from uuid import UUID
 
+import ironfit
 import numpy as np
 import pandas as pd
 import pytest
@@ -143,3 +144,24 @@ def test_labels_of_every_usual_type_are_kept(path, kind):
     save(GradientBoostingClassifier().fit(X, y), path)
     assert list(load(path).predict(X)) == list(y)
     assert load(path).score(X, y) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [
+        ("KNeighborsRegressor", lambda _: np.float64(39)),
+        ("SVR", lambda model: model.dual_coef_[0, 0]),
+        ("Lasso", lambda model: model.intercept_),
+        ("MultinomialNB", lambda model: model.feature_log_prob_[0, 0]),
+        ("MLPClassifier", lambda model: np.float32(model.coefs_[1][0, 0])),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_stored_number_that_became_nan_is_refused(name, stored):
+    model = getattr(ironfit, name)().fit(np.c_[X["a"], X["a"] % 3], Y)
+    state, number = model.__getstate__(), np.asarray(stored(model))
+    sound = state["fitted"]["model"]
+    state["fitted"]["model"] = sound.replace(number.tobytes(), (number * np.nan).tobytes())
+    assert state["fitted"]["model"] != sound
+    with pytest.raises(ValueError, match="damaged"):
+        type(model)().__setstate__(state)
