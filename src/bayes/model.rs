@@ -190,7 +190,7 @@ impl Scorer {
         self.priors.len()
     }
 
-    /// Adds the terms of the stored entries alone.
+    /// Writes the sums of the terms of the stored entries alone.
     fn add_entries(
         &self,
         (sparse, term): (&Sparse, Term),
@@ -242,12 +242,11 @@ impl Scorer {
         for (first, out) in (0..).step_by(V::LEN).zip(out.chunks_mut(V::LEN * n_rows)) {
             let table = &self.table[first..];
             for (at, row) in rows.clone().enumerate() {
-                let (mut sum, mut largest) = (V::splat(simd, 0.0), 0);
-                sparse.visit(
+                let mut sum = V::splat(simd, 0.0);
+                let is_usual = sparse.visit_counts(
                     row,
                     #[inline(always)]
                     |column, value| {
-                        largest = value.to_bits().max(largest);
                         // Lanes beyond the last class read whatever follows, and are dropped.
                         sum += V::from_slice(simd, &table[column * step..column * step + V::LEN])
                             * factor(value);
@@ -258,7 +257,7 @@ impl Scorer {
                     .step_by(n_rows)
                     .zip(sum.as_slice())
                     .for_each(|(out, &it)| *out = it);
-                if first == 0 && largest >= f64::INFINITY.to_bits() {
+                if first == 0 && !is_usual {
                     odd.push(row);
                 }
             }

@@ -111,16 +111,11 @@ fn add_entries(
     sums: &mut [f64],
     read: impl Fn(f64) -> f64,
 ) -> bool {
-    let mut largest = 0;
-    sparse.visit(
+    !sparse.visit_counts(
         row,
         #[inline(always)]
-        |column, value| {
-            largest = value.to_bits().max(largest);
-            sums[column] += read(value);
-        },
-    );
-    largest >= f64::INFINITY.to_bits()
+        |column, value| sums[column] += read(value),
+    )
 }
 
 /// As separate arguments, the slices are known not to overlap.

@@ -5,7 +5,7 @@ use super::sketch::{Sketch, sketch_groups};
 use super::table::{Selection, Stretch, Table};
 use crate::error::Result;
 use crate::math::rank::{Ranker, rank_many};
-use crate::runtime::{Context, zeroed};
+use crate::runtime::{Context, reserve_memory, zeroed};
 
 /// A sparse table's column is stored as a list if fewer than one row in this many is not zero.
 const LIST_RARITY: usize = 16;
@@ -137,7 +137,9 @@ pub fn ranks_by_row(
         Ranks::Listed { .. } => None,
     };
     let (width, row_bytes) = (columns.len(), columns.iter().map(size).sum::<Option<usize>>());
-    if row_bytes.is_none_or(|it| it < 2 * width || it * n_rows < CACHED_BYTES) {
+    let is_useful = row_bytes.is_some_and(|it| it >= 2 * width && it * n_rows >= CACHED_BYTES);
+    // The table, its ranks and their distinct values take up to five times as much again.
+    if !is_useful || reserve_memory(24.0 * (n_rows * width) as f64, String::new).is_err() {
         return Ok(None);
     }
     let mut all = zeroed(n_rows * width);

@@ -123,6 +123,22 @@ impl<'a> Sparse<'a> {
         })
     }
 
+    /// [`Self::visit`], which also says whether every value was finite and without a minus sign.
+    #[inline(always)]
+    pub fn visit_counts(&self, row: usize, mut visit: impl FnMut(usize, f64)) -> bool {
+        // As bits, all other values lie beyond those.
+        let mut largest = 0;
+        self.visit(
+            row,
+            #[inline(always)]
+            |column, value| {
+                largest = value.to_bits().max(largest);
+                visit(column, value);
+            },
+        );
+        largest < f64::INFINITY.to_bits()
+    }
+
     #[inline(always)]
     pub(super) fn entries(&self, row: usize) -> Range<usize> {
         self.row_starts[row] as usize..self.row_starts[row + 1] as usize

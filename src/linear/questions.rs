@@ -145,7 +145,7 @@ impl Risk<'_> {
             pass,
             || Answer::zeros(0, 1),
             |answer, raw, block, shard| {
-                shard.multiply(direction, lanes, raw);
+                shard.multiply(direction, outputs, raw);
                 let (low, high) = (&mut answer.moments.low[0], &mut answer.moments.high[0]);
                 for (raw, &class) in raw.chunks_exact(lanes).zip(&design.targets[block]) {
                     let scores = if outputs == 1 { &[0.0, raw[0]] } else { &raw[..outputs] };

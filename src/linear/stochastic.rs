@@ -109,7 +109,7 @@ pub fn descend(
         design.matrix.visit(context, all, batch, |block, shard| {
             risk.differentiate((block.clone(), shard), &x, &mut rows);
             gradient.fill(0.0);
-            shard.accumulate(&rows.gradients, lanes, &mut gradient);
+            shard.accumulate(&rows.gradients, outputs, &mut gradient);
             let weight: f64 = block.map(|row| shuffled.weights.get(row)).sum();
             let share = per_weight.times(weight);
             for k in 0..outputs {

@@ -244,6 +244,8 @@ def test_cross_validation_over_alphas(problem, alphas, refit):
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
 def test_the_log_loss_by_name_is_the_scorers(problem, class_weight):
     X, y, _ = problem(200, 5, n_classes=3)
+    # The scorer limits what one such row can cost.
+    X[1] *= -1_000
     model = LogisticRegressionCV(Cs=3, class_weight=class_weight, use_legacy_attributes=False)
     named, called = (
         model.set_params(scoring=it).fit(X, y, np.arange(200) % 4).scores_

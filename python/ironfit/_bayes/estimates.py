@@ -36,18 +36,24 @@ def _pooled(sums: Floats, present: Floats) -> Floats:
     return means
 
 
-def moments(it: Statistics, share: float) -> tuple[Floats, Floats, Floats, Floats]:
-    """Of the scaled values: the classes' means and smoothed variances, then the pooled ones.
+def _pooled_moments(it: Statistics, weights: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and variance over all classes, given the weights that are present."""
+    mean = _pooled(it.sums, weights)
+    squares = _pooled(np.broadcast_to(it.squares, it.sums.shape), weights)
+    return mean, np.maximum(squares - mean**2, 0)
+
+
+def moments(it: Statistics, share: float) -> tuple[Floats, Floats]:
+    """Of the scaled values: the classes' means and smoothed variances.
 
     A class without a value in a column has the pooled moments there.
     """
-    weights, squares = it.present, np.broadcast_to(it.squares, it.sums.shape)
-    mean = _pooled(it.sums, weights)
-    variance = np.maximum(_pooled(squares, weights) - mean**2, 0)
+    weights = it.present
+    mean, variance = _pooled_moments(it, weights)
     with np.errstate(all="ignore"):
         means = np.where(weights > 0, it.sums / weights, mean)
-        variances = np.where(weights > 0, np.maximum(squares / weights - means**2, 0), variance)
-    return means, variances + max(share, 1e-15) * variance, mean, variance
+        variances = np.where(weights > 0, np.maximum(it.squares / weights - means**2, 0), variance)
+    return means, variances + max(share, 1e-15) * variance
 
 
 def is_varied(it: Statistics, kind: int) -> Array:
@@ -123,7 +129,7 @@ def level_logs(it: Statistics, smoothing: Smoothing) -> Floats:
 def final_kinds(it: Statistics, smoothing: Smoothing) -> Array:
     kinds, is_normal = it.kinds.copy(), it.kinds == Kind.NORMAL
     if is_normal.any():
-        *_, mean, variance = moments(it, 0)
+        mean, variance = _pooled_moments(it, it.present)
         with np.errstate(all="ignore"):
             low, high = (np.array([it.lows, it.highs]) - it.reading[0]) * it.reading[1]
             # Only values that all lie at the two ends have this much variance.
@@ -152,7 +158,7 @@ def build_model(it: Statistics, smoothing: Smoothing, log_priors: Floats) -> _co
             table[starts[columns] + at] = values.T
 
     if (columns := kinds == Kind.NORMAL).any():
-        means, variances = (_pick(each, columns) for each in moments(it, smoothing.variance)[:2])
+        means, variances = (_pick(each, columns) for each in moments(it, smoothing.variance))
         details[columns] = it.reading[:2, columns].T
         put(
             columns,

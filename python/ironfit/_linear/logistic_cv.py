@@ -15,6 +15,13 @@ from .folds import split_rows
 from .logistic import PARAMETERS, LogisticModel, LogisticRegression, inverses, penalty_weights
 
 
+def _neg_log_loss(model: Any, X: Any, y: Array, sample_weight: Floats | None = None) -> float:
+    """scikit-learn's scorer, whose checks of its input take longer than the fits."""
+    own = model.predict_proba(X)[np.arange(len(y)), np.searchsorted(model.classes_, y)]
+    least = np.finfo(float).eps
+    return float(np.average(np.log(own.clip(least, 1 - least)), weights=sample_weight))
+
+
 class LogisticRegressionCV(LogisticModel):
     __doc__ = f"""`LogisticRegression` with the best `C` along a warm-started path.
 
@@ -102,7 +109,7 @@ class LogisticRegressionCV(LogisticModel):
     ) -> list[float]:
         """The scorer's verdict on each of one fold's fits."""
         scorer, model, samples = (
-            check_scoring(self, self.scoring),
+            _neg_log_loss if self.scoring == "neg_log_loss" else check_scoring(self, self.scoring),
             LogisticRegression(n_jobs=self.n_jobs),
             rows.samples,
         )
@@ -139,8 +146,7 @@ class LogisticRegressionCV(LogisticModel):
             ]
 
         fits, scores = arranged(flat, -1, 1 + len(schema.fields)), -arranged(losses)
-        is_own_loss = self.scoring == "neg_log_loss" and self.class_weight is None
-        if self.scoring is not None and not is_own_loss:
+        if self.scoring is not None:
             weights = read_weights(sample_weight, n_rows)
             each = [
                 self._scores(X, weights, schema, rows, test, own)

@@ -62,7 +62,7 @@ impl Merge for Moments {
 
 /// A few rows X of a [`super::Design`]. Matrices are stored by row: coefficients have a row for
 /// each column of the design, predictions one for each row here, and both have [`lanes`] columns
-/// for their `outputs`.
+/// for their `outputs`. Padding may be counted among those.
 pub trait Shard {
     /// X · `coefficients`. The result may have further rows, which mean nothing.
     fn multiply(&self, coefficients: &[f64], outputs: usize, out: &mut Vec<f64>);

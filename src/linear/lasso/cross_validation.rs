@@ -118,7 +118,7 @@ fn errors_by_rows(
             pass,
             || vec![0.0; solutions.len()],
             |errors, raw, block, shard| {
-                shard.multiply(&packed, lanes, raw);
+                shard.multiply(&packed, solutions.len(), raw);
                 for (raw, row) in raw.chunks_exact(lanes).zip(block) {
                     let share = test.weights.get(row) / test.weights.total;
                     errors

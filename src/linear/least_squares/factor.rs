@@ -216,7 +216,7 @@ impl Factor {
             pass,
             || vec![0.0; lanes],
             |squares, raw, block, shard| {
-                shard.multiply(&packed, lanes, raw);
+                shard.multiply(&packed, nullity, raw);
                 for (raw, row) in raw.chunks_exact(lanes).zip(block) {
                     let weight = design.weights.get(row);
                     squares.iter_mut().zip(raw).for_each(|(sum, it)| *sum += weight * it * it);

@@ -134,16 +134,23 @@ impl Bytes {
         queries: &Points,
         lists: &mut [Shortlist],
     ) -> Result<usize> {
-        match (self.unit, lists.len()) {
-            (Unit::Avx2, 1) => self.filter_groups::<Avx2<8>, 1>(context, queries, lists),
-            (Unit::Avx2, _) => self.filter_groups::<Avx2<2>, FULL_GROUP>(context, queries, lists),
-            (Unit::Vnni, 1) => self.filter_groups::<Vnni, 1>(context, queries, lists),
-            (Unit::Vnni, _) => self.filter_groups::<Vnni, FULL_GROUP>(context, queries, lists),
+        // SAFETY: `Unit::chosen` made sure of the instructions.
+        unsafe {
+            match (self.unit, lists.len()) {
+                (Unit::Avx2, 1) => self.filter_groups::<Avx2<8>, 1>(context, queries, lists),
+                (Unit::Avx2, _) => {
+                    self.filter_groups::<Avx2<2>, FULL_GROUP>(context, queries, lists)
+                }
+                (Unit::Vnni, 1) => self.filter_groups::<Vnni, 1>(context, queries, lists),
+                (Unit::Vnni, _) => self.filter_groups::<Vnni, FULL_GROUP>(context, queries, lists),
+            }
         }
     }
 
-    /// `T` must be a tile of this filter's unit.
-    fn filter_groups<T: Tile, const GROUP: usize>(
+    /// # Safety
+    ///
+    /// The processor must have the instructions of `T`.
+    unsafe fn filter_groups<T: Tile, const GROUP: usize>(
         &self,
         context: &Context,
         queries: &Points,
@@ -182,7 +189,7 @@ impl Bytes {
             for (group, (codes, bars)) in
                 codes.chunks_exact(self.depth).zip(bars.as_chunks().0).enumerate()
             {
-                // SAFETY: `Unit::chosen` made sure of the instructions.
+                // SAFETY: the caller made sure of the instructions.
                 let passed = unsafe { T::score(lines, codes, bars, &mut scores) };
                 for (at, passed) in passed.into_iter().enumerate().filter(|it| it.1 != 0) {
                     let (query, mut passed) = (group * GROUP + at, passed & present);
