@@ -43,7 +43,7 @@ OLDEST := .venv-oldest
 test-oldest: wheel
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --all-extras pyproject.toml --output-file $(OLDEST)/oldest.txt
-	$(BIN)/uv pip install --quiet --python $(OLDEST) --requirement $(OLDEST)/oldest.txt --group test dist/*.whl
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(OLDEST) --requirement $(OLDEST)/oldest.txt --group test dist/*.whl
 	$(OLDEST)/bin/pytest -q -n auto --dist worksteal $(ONLY)
 
 lint: build $(VENV)/lint.installed
