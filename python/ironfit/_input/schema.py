@@ -102,6 +102,7 @@ def _some(names: list[Any]) -> str:
 
 class Schema:
     __slots__ = (
+        "_bare_shape",
         "_has_times",
         "_is_plain",
         "_recoder",
@@ -119,6 +120,8 @@ class Schema:
         self._special = {at: it for at, it in enumerate(listed) if it is not PLAIN}
         self._is_plain = all(isinstance(it, Blank) for it in self._special.values())
         self._has_times = any(it.has_times for it in self._special.values())
+        #: That of a row, if an array can be read as it is.
+        self._bare_shape = (len(fields),) if names is None and self._is_plain else None
         #: False until it is first needed.
         self._recoder: LevelRecoder | Literal[False] | None = False
 
@@ -219,8 +222,8 @@ class Schema:
 
     def read(self, X: Any, owner: object) -> Table:
         """`encode`, with a short cut for a bare array, which is a quarter of a one-row call."""
-        is_bare = type(X) is np.ndarray and self.names is None and self._is_plain and X.ndim == 2
-        if is_bare and X.shape[1] == len(self.fields) and X.dtype.kind in "fiub" and len(X):
+        is_bare = type(X) is np.ndarray and X.shape[1:] == self._bare_shape
+        if is_bare and X.dtype.kind in "fiub" and len(X):
             return readable(X), None
         return self.encode(open_source(X), owner)
 
