@@ -1,29 +1,28 @@
-"""Times one contender in one race, in a process of its own, and prints the result as JSON."""
+"""One contender in one race. It answers each line of its input with a line of JSON."""
 
 import gc
 import json
+import os
 import re
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from datasets import Split
 from sklearn.metrics import log_loss, root_mean_squared_error
 from suites import RACES
 
 
 def timed(call: Callable[[], Any], seconds: float) -> list[float]:
-    """The quartiles of as many runs as fit in `seconds`, and of three unless they are slow."""
-    times: list[float] = []
-    while sum(times) < (5 if len(times) < 3 else seconds):
-        start = time.perf_counter()
+    """The times of as many runs as fit in `seconds`, and of at least one."""
+    times, end = [], time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end or not times:
         call()
         times.append(time.perf_counter() - start)
-    return list(np.quantile(times, [0.25, 0.5, 0.75]))
+    return times
 
 
 def peak_growth(call: Callable[[], Any]) -> float | None:
@@ -56,41 +55,38 @@ def explainer(model: Any, X: Any) -> Callable[[], Any] | None:
     return (lambda: model.predict(X, pred_contrib=True)) if hasattr(model, "booster_") else None
 
 
-def measure(race_name: str, contender: str) -> dict[str, Any]:
+def answers(race_name: str, contender: str) -> Iterator[Any]:
+    """That it is ready; then what the first fit shows; then the times that each line asks for."""
     race = next(race for race in RACES if race.name == race_name)
     data = race.load()
     classify = data.y_train.dtype.kind == "i"
     model = race.contenders[contender](classify)
+    yield None
+    sys.stdin.readline()
     # These first calls are also the warm-up.
-    start = time.perf_counter()
-    memory = peak_growth(lambda: model.fit(data.X_train, data.y_train))
-    first = time.perf_counter() - start
-    # These two compile or import themselves on the first call.
-    is_slow = first > 5 and contender not in ("skglm", "PyTorch")
-    fit = [first] * 3 if is_slow else timed(lambda: model.fit(data.X_train, data.y_train), 1)
-    is_rate = bool(classify and race.counts_errors)
-    explained = explainer(model, data.X_test[:500]) if race.explains else None
-    predict, row = (
-        getattr(model, "predict", None) or getattr(model, "transform", None),
-        data.X_test[:1],
-    )
-    if predict:
+    calls: dict[str, Any] = {"fit": lambda: model.fit(data.X_train, data.y_train)}
+    first: list[float] = []
+    memory = peak_growth(lambda: first.extend(timed(calls["fit"], 0)))
+    if race.explains and (explained := explainer(model, data.X_test[:500])):
+        calls["explain"] = explained
+    if predict := getattr(model, "predict", None) or getattr(model, "transform", None):
+        row = data.X_test[:1]
+        calls |= {"predict": lambda: predict(data.X_test), "one row": lambda: predict(row)}
         predict(row)
+    is_rate = bool(classify and race.counts_errors)
     if race.objective:
         loss = race.objective(model, data)
     else:
         loss = 1 - model.score(data.X_test, data.y_test) if is_rate else loss_of(model, data)
-    return {
-        "fit": fit,
-        "predict": predict and timed(lambda: predict(data.X_test), 0.3),
-        "one row": predict and timed(lambda: predict(row), 0.1),
-        "loss": loss,
-        "is_rate": is_rate,
-        "explain": explained and timed(explained, 0.2),
-        "memory": memory,
-    }
+    yield {"first": first[0], "calls": [*calls], "loss": loss, "is_rate": is_rate, "memory": memory}
+    for name, seconds in map(json.loads, sys.stdin):
+        yield timed(calls[name], seconds)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print(json.dumps(measure(*sys.argv[1:])))
+    # Some peers print as they work.
+    with open(os.dup(1), "w") as out:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        for answer in answers(*sys.argv[1:]):
+            print(json.dumps(answer), file=out, flush=True)

@@ -1,6 +1,5 @@
 """Runs a suite, or the races whose names contain the argument. A suite rewrites its results."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ import defaults
 import large
 import overview
 import report
+import turns
 from races import Race
 from suites import RACES, SUITES
 
@@ -18,19 +18,8 @@ FURTHER = {"trees": defaults.compare, "curves": curve_races.reliability}
 
 
 def run(race: Race) -> report.Outcome:
-    results = {}
-    for contender in race.contenders:
-        print(f"{race.name}: {contender}", file=sys.stderr)
-        command = [
-            # adelie needs NumPy 1, and so an environment of its own.
-            str(Path(sys.prefix, "adelie/bin/python")) if contender == "adelie" else sys.executable,
-            str(Path(__file__).with_name("contender.py")),
-            race.name,
-            contender,
-        ]
-        printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-        results[contender] = json.loads(printed.splitlines()[-1])
-    return report.Outcome(race, results)
+    print(race.name, file=sys.stderr)
+    return report.Outcome(race, turns.measure(race))
 
 
 def run_sweep(*filters: str) -> None:

@@ -24,8 +24,9 @@ from threadpoolctl import threadpool_limits
 
 #: Seconds, after which a call is stopped and counts as having taken this long.
 LIMIT = 4.0
-#: Calls are repeated for this long. A first call that takes `SLOW` is the only one.
-PATIENCE, SLOW = 0.01, 0.25
+#: Calls are repeated for this long, and thrice if they are `QUICK`, since the allocator may need
+#: two to settle. A first call that takes `SLOW` is the only one.
+PATIENCE, QUICK, SLOW = 0.01, 0.04, 0.25
 Call = Callable[[], Any]
 
 
@@ -37,7 +38,7 @@ def _time(call: Call) -> float:
 
 def _median(call: Call, first: float) -> float:
     times = [first if first > SLOW else _time(call)]
-    while sum(times) < PATIENCE:
+    while sum(times) < PATIENCE or (len(times) < 3 and times[0] < QUICK):
         times.append(_time(call))
     return statistics.median(times)
 
