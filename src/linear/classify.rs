@@ -5,7 +5,7 @@ use rand::RngExt;
 use super::centred::Centred;
 use super::curvature::Hessian;
 use super::lasso::Fold;
-use super::objective::{Risk, RowLoss};
+use super::objective::{Derivatives, Risk, RowLoss};
 use super::questions::{Question, Remote};
 use super::row_space::in_row_space;
 use super::stochastic::Progress;
@@ -190,6 +190,22 @@ pub fn fit(
 /// A fit for one penalty of a path, with its mean loss on the held-out rows.
 pub type Trial = (Classifier, f64);
 
+/// The mean log loss, with no probability below the machine's epsilon. Otherwise one far-off row
+/// would outweigh all others, and choose the strongest penalty.
+fn held_out_loss(context: &Context, design: &Design, loss: Loss, x: &[f64]) -> Result<f64> {
+    let (risk, most) = (plain_risk(design, loss), -f64::EPSILON.ln());
+    let (pass, start) = (design.linear_pass(risk.lanes()), || vec![0.0]);
+    let total =
+        design.sweep(context, pass, start, |total, out: &mut Derivatives, block, shard| {
+            risk.differentiate((block.clone(), shard), x, out);
+            let each = block
+                .zip(&out.losses)
+                .map(|(row, it)| design.weights.get(row) * it.clamp(0.0, most));
+            total[0] += each.sum::<f64>();
+        })?;
+    Ok(total[0] / design.weights.total)
+}
+
 /// Fits each fold along each path of penalties, every fit from the one before.
 pub fn cross_validate(
     context: &Context,
@@ -205,7 +221,6 @@ pub fn cross_validate(
         Limits { max_iterations: count, ..params.limits }.begin(context, task)?;
         let fold = &folds[task / paths.len()];
         let (train, test) = (design.subset(fold.train), design.subset(fold.test));
-        let held = plain_risk(&test, loss);
         let (mut x, mut trials) = (baseline(&train, loss), Vec::new());
         for &penalty in &paths[task % paths.len()] {
             let risk =
@@ -215,7 +230,7 @@ pub fn cross_validate(
             let mut rows = design.unshift(&x, outputs);
             centre_classes(&mut rows, outputs, penalty);
             let fitted = Classifier { rows, outcome: found.outcome, ..Default::default() };
-            trials.push((fitted, held.evaluate(context, &x)?.0 / test.weights.total));
+            trials.push((fitted, held_out_loss(context, &test, loss, &x)?));
         }
         Ok(trials)
     })?;

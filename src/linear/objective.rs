@@ -36,9 +36,10 @@ pub struct Derivatives {
     pub hessians: Vec<f64>,
     /// Without weights.
     pub plain_gradients: Vec<f64>,
+    /// Of a plain loss, without weights.
+    pub losses: Vec<f64>,
     raw: Vec<f64>,
     separated: Vec<f64>,
-    losses: Vec<f64>,
     normalisers: Vec<f64>,
 }
 

@@ -252,3 +252,15 @@ def test_the_log_loss_by_name_is_the_scorers(problem, class_weight):
         for it in ("neg_log_loss", get_scorer("neg_log_loss"))
     )
     assert_allclose(named, called, rtol=1e-10)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_one_far_off_row_does_not_choose_the_penalty(problem, n_classes):
+    X, y, _ = problem(400, 5, n_classes=n_classes)
+    X[1] *= -1e5
+    default, scored = (
+        LogisticRegressionCV(scoring=it, use_legacy_attributes=False).fit(X, y, np.arange(400) % 4)
+        for it in (None, get_scorer("neg_log_loss"))
+    )
+    assert_allclose(default.scores_, scored.scores_, rtol=1e-6)
+    assert default.C_ == scored.C_ > 1e-3

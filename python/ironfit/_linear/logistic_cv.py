@@ -36,7 +36,8 @@ class LogisticRegressionCV(LogisticModel):
     cv : int, splitter, list of splits or None, default=None
         None is five stratified folds.
     scoring : str, callable or None, default=None
-        What chooses the penalty. None is the log loss. If given, `score` uses it too.
+        What chooses the penalty. None is the log loss, with probabilities clipped at machine
+        epsilon. If given, `score` uses it too.
     refit : bool, default=True
         If False, the model is the mean of each fold's best.
     use_legacy_attributes : bool or None, default=None
