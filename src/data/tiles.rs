@@ -164,7 +164,9 @@ impl<P: Deref<Target = Points>> Probes<P> {
                 let probes = first..count.min(first + lanes);
                 let stride = padded(probes.len());
                 let out = &mut tile[..height * stride];
-                out.fill(0.0);
+                if is_by_row || self.source.is_sparse() {
+                    out.fill(0.0);
+                }
                 match &self.layout {
                     Layout::Panels(panels) => {
                         let right = &panels[first * width..][..stride * width];
@@ -178,15 +180,19 @@ impl<P: Deref<Target = Points>> Probes<P> {
                             });
                         } else {
                             for (stage, right) in right.chunks(STAGE * stride).enumerate() {
-                                Product {
+                                let product = Product {
                                     left: &left[stage * STAGE..],
                                     left_steps: (width, 1),
                                     right,
                                     width: stride,
                                     is_lower: false,
                                     upcoming: &[],
+                                };
+                                if stage == 0 {
+                                    product.write_to(out)
+                                } else {
+                                    product.continue_in(out)
                                 }
-                                .continue_in(out);
                             }
                         }
                     }

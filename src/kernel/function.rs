@@ -1,7 +1,9 @@
 //! Kernels, as functions of tiles of products.
 
+use std::f64::consts::LOG2_E;
 use std::ops::Deref;
 
+use fearless_simd::{f64x8, prelude::*};
 use serde::{Deserialize, Serialize};
 
 use crate::data::design::Design;
@@ -11,7 +13,7 @@ use crate::data::table::LARGEST;
 use crate::data::table::Rows;
 use crate::data::tiles::{Probes, Tile, product_cost};
 use crate::error::{Result, ensure};
-use crate::math::elementary::exp;
+use crate::math::elementary::{exp, fused_exp2};
 use crate::math::simd::vectorized;
 use crate::math::vector::LANES;
 use crate::runtime::Context;
@@ -88,7 +90,7 @@ impl Kernel {
             (points.squares(), probes.squares.iter().copied().fold(0.0, f64::max));
         probes.products(context, points, rows, |mut tile| {
             let lanes = tile.probes.clone();
-            vectorized!(_ => match self {
+            vectorized!(simd => match self {
                 Self::Linear | Self::Precomputed => {}
                 Self::Polynomial { gamma, coef0, degree } => {
                     for values in tile.values.as_chunks_mut::<LANES>().0 {
@@ -124,9 +126,11 @@ impl Kernel {
                             }
                         }
                     }
-                    for value in tile.values.iter_mut() {
-                        // Beyond this, products with coefficients would be subnormal, and slow.
-                        *value = exp((-gamma * *value).clamp(-300.0, 0.0));
+                    let rate = (-gamma * LOG2_E).max(f64::MIN);
+                    for values in tile.values.as_chunks_mut::<LANES>().0 {
+                        // Any lower, and products with coefficients would be subnormal, and slow.
+                        let power = (f64x8::from_slice(simd, values) * rate).max(-430.0).min(0.0);
+                        fused_exp2(simd, power).store_slice(values);
                     }
                 }
             });

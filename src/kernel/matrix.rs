@@ -183,10 +183,14 @@ impl KernelMatrix for Matrix<'_, '_> {
         out: &mut [f64],
     ) -> Result<()> {
         if let Some(cache) = self.fetch(context, set)? {
-            for (out, &i) in out.chunks_exact_mut(stride).zip(set) {
-                let row = cache.row(i);
-                out.iter_mut().zip(set).for_each(|(out, &j)| *out = row[j as usize]);
-            }
+            let bands = out.chunks_mut(32 * stride).zip(set.chunks(32));
+            context.map(bands, 2 * set.len() * set.len(), |(out, band)| {
+                for (out, &i) in out.chunks_exact_mut(stride).zip(band) {
+                    let row = cache.row(i);
+                    out.iter_mut().zip(set).for_each(|(out, &j)| *out = row[j as usize]);
+                }
+                Ok(())
+            })?;
             return Ok(());
         }
         let (training, rows) = (self.training, self.rows_of(set));

@@ -59,11 +59,30 @@ impl<'a> Centred<'a> {
             .collect()
     }
 
-    pub fn multiply(&self, context: &Context, coefficients: &[f64]) -> Result<Vec<f64>> {
+    /// From coefficients of the centred features to those of the design's columns.
+    fn uncentred(&self, coefficients: &[f64]) -> Vec<f64> {
         let mut all = vec![0.0; self.design.width()];
         all[0] = -dot(coefficients, &self.means);
         all[1..=coefficients.len()].copy_from_slice(coefficients);
-        let mut out = self.design.multiply(context, &all)?;
+        all
+    }
+
+    /// [`Self::correlate`] of [`Self::multiply`], in one pass over the rows.
+    pub fn gram_times(&self, context: &Context, coefficients: &[f64]) -> Result<Vec<f64>> {
+        let (design, all) = (self.design, self.uncentred(coefficients));
+        let start = || Aligned::zeros(design.width());
+        let sums =
+            design.sweep(context, design.linear_pass(1), start, |sums, raw, block, shard| {
+                shard.multiply(&all, 1, raw);
+                let weights = design.weights.slice(block).unwrap_or_default();
+                raw.iter_mut().zip(weights).for_each(|(it, weight)| *it *= weight);
+                shard.accumulate(raw, 1, sums);
+            })?;
+        Ok(about(&self.means, &sums))
+    }
+
+    pub fn multiply(&self, context: &Context, coefficients: &[f64]) -> Result<Vec<f64>> {
+        let mut out = self.design.multiply(context, &self.uncentred(coefficients))?;
         out.iter_mut().zip(&self.roots).for_each(|(out, root)| *out *= root);
         Ok(out)
     }

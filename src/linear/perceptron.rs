@@ -60,7 +60,7 @@ const MOST_COPIED: usize = 1 << 24;
 
 /// Many rows are shuffled in short runs, which memory delivers faster than single ones.
 fn shuffled(n_rows: usize, random: &mut random::Generator) -> Vec<u32> {
-    let run = (n_rows / 10_000).clamp(1, 8);
+    let run = (n_rows / 2_000).clamp(1, 32);
     let mut starts: Vec<u32> = (0..n_rows as u32).step_by(run).collect();
     starts.shuffle(random);
     starts.into_iter().flat_map(|start| start..(n_rows as u32).min(start + run as u32)).collect()
@@ -183,9 +183,10 @@ impl Learner<'_> {
         wrong += self.visit(context, (design, &overlaps), [epoch as u64, self.position])?;
         self.overlaps = overlaps;
         let flatten = |weights: &[Weights]| -> Vec<f64> {
-            weights.iter().flat_map(|it| self.geometry.coefficients(it)).collect()
+            weights.iter().map(|it| self.geometry.coefficients(it)).collect::<Vec<_>>().concat()
         };
-        let (last, mut mean) = (flatten(&self.weights), flatten(&self.weights));
+        let last = flatten(&self.weights);
+        let mut mean = last.clone();
         add_scaled(&mut mean, -1.0 / self.steps, &flatten(&self.timed));
         Ok(Offer { last, mean, mistakes: wrong / total })
     }

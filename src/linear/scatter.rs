@@ -7,7 +7,7 @@ use crate::data::shard::Merge;
 use crate::error::Result;
 use crate::math::dense::mirror;
 use crate::math::vector::{Aligned, add_scaled, dot, reciprocal};
-use crate::runtime::Context;
+use crate::runtime::{Context, zeroed};
 
 /// Weighted sums over the rows of a design, which merge.
 #[derive(Clone)]
@@ -72,7 +72,7 @@ impl Sums {
         let means: Vec<f64> = sums.iter().map(|sum| sum * per_weight).collect();
         let target_means: Vec<f64> =
             self.cross[..n_targets].iter().map(|it| it * per_weight).collect();
-        let (mut gram, mut norms) = (vec![0.0; p * p], Vec::with_capacity(p));
+        let (mut gram, mut norms) = (zeroed::<f64>(p * p), Vec::with_capacity(p));
         for (i, out) in gram.chunks_exact_mut(p).enumerate() {
             let row = &self.gram[(1 + i) * width + 1..][..=i];
             for ((out, product), sum) in out.iter_mut().zip(row).zip(&sums) {

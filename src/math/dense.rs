@@ -92,7 +92,7 @@ pub fn mirror(matrix: &mut [f64], size: usize) {
 }
 
 /// Solves with a positive semidefinite matrix whose diagonal is raised by just enough of itself.
-/// A variable with a zero diagonal gets zero.
+/// It reads only the lower triangle. A variable with a zero diagonal gets zero.
 pub struct DampedInverse {
     factor: Llt<f64>,
     scales: Vec<f64>,
@@ -104,10 +104,15 @@ impl DampedInverse {
         let scales: Vec<f64> =
             (0..size).map(|i| super::vector::reciprocal(matrix[(i, i)].sqrt())).collect();
         for damping in [1e-13, 1e-11, 1e-8, 1e-4, 1.0, size as f64] {
-            let scaled = Mat::from_fn(size, size, |i, j| match i == j {
-                true => 1.0 + damping,
-                false => (matrix[(i, j)] * scales[i] * scales[j]).clamp(-1.0, 1.0),
-            });
+            let mut scaled = Mat::zeros(size, size);
+            scaled.copy_from_triangular_lower(matrix);
+            for (j, across) in scales.iter().enumerate() {
+                let lower = &mut scaled.col_as_slice_mut(j)[j..];
+                for (value, down) in lower.iter_mut().zip(&scales[j..]) {
+                    *value = (*value * down * across).clamp(-1.0, 1.0);
+                }
+                lower[0] = 1.0 + damping;
+            }
             if let Some(factor) = cholesky(context, scaled)? {
                 return Ok(Self { factor, scales });
             }

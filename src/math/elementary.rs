@@ -1,8 +1,10 @@
 //! Elementary functions without branches or calls, so that loops over them vectorise.
 //!
-//! They use no fused multiply-add, and so give the same bits at every SIMD level.
+//! The scalar ones use no fused multiply-add, and so give the same bits at every SIMD level.
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
+
+use fearless_simd::{f64x8, prelude::*};
 
 use super::simd::ROUNDER;
 
@@ -47,6 +49,31 @@ pub fn exp(x: f64) -> f64 {
     let r = (x - k * LN_2_HIGH) - k * LN_2_LOW;
     let two_to_k = f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52);
     (1.0 + small_exp_m1(r)) * two_to_k
+}
+
+/// 2ˣ for |x| ≤ 1000, in half the steps of [`exp`]. SIMD levels agree only to rounding.
+#[inline(always)]
+pub fn fused_exp2<S: Simd>(simd: S, x: f64x8<S>) -> f64x8<S> {
+    /// (2ʳ - 1) / r, interpolated at ten Chebyshev points of |r| ≤ 1 / 2.
+    const TERMS: [f64; 10] = [
+        0.693_147_180_559_946_2,
+        0.240_226_506_959_100_75,
+        0.055_504_108_664_651_67,
+        0.009_618_129_107_618_665,
+        0.001_333_355_820_079_459_2,
+        1.540_353_042_477_653e-4,
+        1.525_267_292_485_073_7e-5,
+        1.321_545_163_322_143_4e-6,
+        1.020_590_541_376_559_5e-7,
+        7.070_977_866_508_138e-9,
+    ];
+    let shifted = x + ROUNDER;
+    let (rest, mut sum) = (x - (shifted - ROUNDER), f64x8::splat(simd, TERMS[9]));
+    for at in (0..9).rev() {
+        sum = sum.mul_add(rest, f64x8::splat(simd, TERMS[at]));
+    }
+    let power = sum.mul_add(rest, f64x8::splat(simd, 1.0));
+    f64x8::from_bits(power.to_bits() + (shifted.to_bits() << 52))
 }
 
 /// [`exp`] that overflows to infinity and underflows to zero.
@@ -154,6 +181,15 @@ pub fn power_of_two_below(x: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_fused_power_agrees_with_the_standard_library() {
+        for x in (-50_000..50_000).map(|i| f64::from(i) / 99.7) {
+            let found =
+                crate::math::simd::vectorized!(simd => fused_exp2(simd, f64x8::splat(simd, x))[0]);
+            assert!((found / x.exp2() - 1.0).abs() < 1e-15 && (x != 0.0 || found == 1.0), "{x}");
+        }
+    }
 
     #[test]
     fn exp_and_ln_agree_with_the_standard_library() {

@@ -20,22 +20,32 @@ pub struct Product<'a> {
     pub upcoming: &'a [u8],
 }
 
+/// What becomes of the values that `out` holds.
+const ADD: u8 = 0;
+const CONTINUE: u8 = 1;
+const WRITE: u8 = 2;
+
 impl Product<'_> {
     pub fn add_to(self, out: &mut [f64]) {
-        self.run::<false>(self.width, out)
+        self.run::<ADD>(self.width, out)
     }
 
     /// May leave out the columns after the first `count`.
     pub fn add_columns_to(self, count: usize, out: &mut [f64]) {
-        self.run::<false>(count, out)
+        self.run::<ADD>(count, out)
     }
 
     /// Takes `out` as the running sums, so that a product in stages has the bits of a whole one.
     pub fn continue_in(self, out: &mut [f64]) {
-        self.run::<true>(self.width, out)
+        self.run::<CONTINUE>(self.width, out)
     }
 
-    fn run<const CONTINUES: bool>(self, columns: usize, out: &mut [f64]) {
+    /// With `=` for `+=`. The depth must not be zero.
+    pub fn write_to(self, out: &mut [f64]) {
+        self.run::<WRITE>(self.width, out)
+    }
+
+    fn run<const MODE: u8>(self, columns: usize, out: &mut [f64]) {
         let (height, depth) = (out.len() / self.width, self.right.len() / self.width);
         if height == 0 || depth == 0 {
             return;
@@ -44,13 +54,13 @@ impl Product<'_> {
         assert!(last < self.left.len() && (height | self.width).is_multiple_of(LANES));
         // Only the widest registers are many enough for a tile of eight rows.
         vectorized!(simd => match is_widest(simd) {
-            true => self.add_with::<_, LANES, CONTINUES>(simd, columns, out),
-            false => self.add_with::<_, 4, CONTINUES>(simd, columns, out),
+            true => self.add_with::<_, LANES, MODE>(simd, columns, out),
+            false => self.add_with::<_, 4, MODE>(simd, columns, out),
         })
     }
 
     #[inline(always)]
-    fn add_with<S: Simd, const ROWS: usize, const CONTINUES: bool>(
+    fn add_with<S: Simd, const ROWS: usize, const MODE: u8>(
         mut self,
         simd: S,
         columns: usize,
@@ -65,18 +75,18 @@ impl Product<'_> {
             for (band, out) in out.chunks_exact_mut(ROWS * self.width).enumerate().skip(skipped) {
                 let row = band * ROWS;
                 match if self.is_lower { most.min((row + ROWS - column) / lanes) } else { most } {
-                    1 => self.tile::<S, ROWS, 1, CONTINUES>(simd, row, column, out),
-                    2 => self.tile::<S, ROWS, 2, CONTINUES>(simd, row, column, out),
-                    _ => self.tile::<S, ROWS, 3, CONTINUES>(simd, row, column, out),
+                    1 => self.tile::<S, ROWS, 1, MODE>(simd, row, column, out),
+                    2 => self.tile::<S, ROWS, 2, MODE>(simd, row, column, out),
+                    _ => self.tile::<S, ROWS, 3, MODE>(simd, row, column, out),
                 }
             }
             column += most * lanes;
         }
     }
 
-    /// Adds a tile that stays in registers.
+    /// Computes a tile that stays in registers.
     #[inline(always)]
-    fn tile<S: Simd, const ROWS: usize, const VECTORS: usize, const CONTINUES: bool>(
+    fn tile<S: Simd, const ROWS: usize, const VECTORS: usize, const MODE: u8>(
         &mut self,
         simd: S,
         row: usize,
@@ -90,14 +100,14 @@ impl Product<'_> {
         let fetch_step = if fetched.is_empty() { 0 } else { 64 };
         let mut fetch = if fetched.is_empty() { out.as_ptr().cast() } else { fetched.as_ptr() };
         self.upcoming = later;
-        for i in 0..ROWS {
+        for i in (0..ROWS).filter(|_| MODE == ADD) {
             for v in (0..VECTORS).step_by(LANES / lanes) {
                 prefetch(out.as_ptr().wrapping_add(i * self.width + column + v * lanes));
             }
         }
         let zero = S::f64s::splat(simd, 0.0);
         let mut sums = [[zero; VECTORS]; ROWS];
-        if CONTINUES {
+        if MODE == CONTINUE {
             for (i, sums) in sums.iter_mut().enumerate() {
                 for (v, sum) in sums.iter_mut().enumerate() {
                     *sum = S::f64s::from_slice(
@@ -128,7 +138,8 @@ impl Product<'_> {
         for (i, sums) in sums.iter().enumerate() {
             for (v, &sum) in sums.iter().enumerate() {
                 let out = &mut out[i * self.width + column + v * lanes..][..lanes];
-                if CONTINUES { sum } else { S::f64s::from_slice(simd, out) + sum }.store_slice(out);
+                if MODE == ADD { S::f64s::from_slice(simd, out) + sum } else { sum }
+                    .store_slice(out);
             }
         }
     }
@@ -198,12 +209,12 @@ mod tests {
         let (width, depth) = (5 * LANES, 13);
         let left: Vec<f64> = (0..LANES * depth).map(|i| (i as f64).cos()).collect();
         let right: Vec<f64> = (0..depth * width).map(|i| (i as f64).sin()).collect();
-        let (mut whole, mut staged) = (vec![0.0; LANES * width], vec![0.0; LANES * width]);
+        let (mut whole, mut staged) = (vec![0.0; LANES * width], vec![7.0; LANES * width]);
         let (left_steps, is_lower) = ((depth, 1), false);
         let all =
             Product { left: &left, left_steps, right: &right, width, is_lower, upcoming: &[] };
         all.add_to(&mut whole);
-        Product { right: &right[..6 * width], ..all }.continue_in(&mut staged);
+        Product { right: &right[..6 * width], ..all }.write_to(&mut staged);
         Product { left: &left[6..], right: &right[6 * width..], ..all }.continue_in(&mut staged);
         assert_eq!(staged, whole);
     }

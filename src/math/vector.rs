@@ -7,6 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::{f64x8, prelude::*};
 
 use super::simd::vectorized;
+use crate::runtime::with_huge_pages;
 
 /// The floats in a cache line, and in the widest register.
 pub const LANES: usize = 8;
@@ -30,7 +31,10 @@ pub struct Aligned(Vec<Line>);
 
 impl Aligned {
     pub fn zeros(length: usize) -> Self {
-        Self(bytemuck::zeroed_vec(length.div_ceil(LANES)))
+        let count = length.div_ceil(LANES);
+        let mut lines = with_huge_pages(Vec::with_capacity(count));
+        lines.resize(count, Line::zeroed());
+        Self(lines)
     }
 }
 

@@ -43,6 +43,8 @@ enum Method {
 
 pub struct Index {
     method: Method,
+    /// A better one for a single query, if there is one.
+    lone: Option<Method>,
     /// Nanoseconds for a query.
     pub cost: f64,
 }
@@ -134,7 +136,7 @@ impl Method {
     }
 
     fn tried(self, context: &Context, data: (&Points, Metric), count: usize) -> Result<Index> {
-        Ok(Index { cost: self.trial(context, data, count, TRIALS)?, method: self })
+        Ok(Index { cost: self.trial(context, data, count, TRIALS)?, method: self, lone: None })
     }
 
     /// Tries some of the rows as queries. The cost is counted, not timed, so it is repeatable.
@@ -172,7 +174,11 @@ impl Index {
         if points.is_sparse() {
             let method =
                 if has_squares { Method::Products(Vec::new(), None) } else { Method::Pairs };
-            return Ok(Self { method, cost: by_products * if has_squares { 1.0 } else { 20.0 } });
+            return Ok(Self {
+                method,
+                lone: None,
+                cost: by_products * if has_squares { 1.0 } else { 20.0 },
+            });
         }
         let promises = |sample: Points| {
             let (tree, sample) = (Tree::new(context, &sample)?, (&sample, data.1));
@@ -198,14 +204,18 @@ impl Index {
         if has_squares
             && search != Search::Tree
             && best > 1_500.0 + n as f64 * pair_cost(width)
+            // On long rows the index costs a hundred queries, so it must be able to save something.
+            && (width <= 256 || by_products - n as f64 * pair_cost(width) > (2 * count * width) as f64)
             && let Some(bytes) = Bytes::new(context, points)?.map(Method::Bytes)
             && let bar = best.min(by_products + 3_000.0 + count as f64 * (200.0 + width as f64))
-            // On long rows a failing trial costs more than the index, so one query goes first.
+            // A failing trial costs more still, so one query goes first.
             && (width <= 256 || bytes.trial(context, data, count, 1)? < 4.0 * bar)
             && let index = bytes.tried(context, data, count)?
             && index.cost < bar
         {
-            return Ok(index);
+            // A lone query has no others to share the filter's reading with.
+            let lone = tree.filter(|it| it.cost < 3.0 * index.cost).map(|it| it.method);
+            return Ok(Self { lone, ..index });
         }
         let by_leaves = n as f64 * (0.3 + 0.05 * width as f64);
         match tree {
@@ -230,12 +240,16 @@ impl Index {
                     let centred = points.clone().shifted(&centre);
                     Method::Products(centre, Some(centred))
                 };
-                Ok(Self { method, cost: by_products })
+                Ok(Self { method, lone: None, cost: by_products })
             }
             Some(Self { method: Method::Tree(tree), .. }) => {
-                Ok(Self { method: Method::Leaves(tree), cost: by_leaves })
+                Ok(Self { method: Method::Leaves(tree), lone: None, cost: by_leaves })
             }
-            _ => Ok(Self { method: Method::Leaves(Tree::new(context, points)?), cost: by_leaves }),
+            _ => Ok(Self {
+                method: Method::Leaves(Tree::new(context, points)?),
+                lone: None,
+                cost: by_leaves,
+            }),
         }
     }
 
@@ -256,6 +270,7 @@ impl Index {
         block: (&Points, Wanted),
         queries: &mut [Query],
     ) -> Result<()> {
-        self.method.run(context, points, block, queries).map(drop)
+        let lone = self.lone.as_ref().filter(|_| queries.len() == 1);
+        lone.unwrap_or(&self.method).run(context, points, block, queries).map(drop)
     }
 }

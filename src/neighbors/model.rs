@@ -149,8 +149,11 @@ impl Neighbors {
             Invalid,
             "Expected n_neighbors <= n_samples_fit, but n_neighbors = {count} and only {available} rows can be neighbours (n_samples = {n_points}). Lower n_neighbors."
         );
-        let shared = n_queries.div_ceil(2 * context.threads());
-        let shared = shared.next_multiple_of(if shared < 96 { 8 } else { 24 });
+        // Each block reads all the rows, which long ones make dear.
+        let shared = n_queries.div_ceil(if width > 256 { 1 } else { 2 } * context.threads());
+        // An odd number of cache lines spreads a strip of a block over all sets of the cache.
+        let shared =
+            if shared < 96 { shared.next_multiple_of(8) | 8 } else { shared.next_multiple_of(24) };
         Ok((
             n_queries,
             shared.min(self.index(context)?.block_size(&self.points)).min(200_000 / count).max(1),

@@ -121,7 +121,11 @@ impl Walker {
         let mut is_plain = !self.has_categories;
         table.read(&inputs.selection, &Rows::Range(rows), |slot, stretch| {
             let cells = &mut cells[slot * n_rows..][..n_rows];
-            stretch.copy_to(cells);
+            match stretch.positions {
+                // The zeros are there already.
+                Some(_) => stretch.for_each(|at, value| cells[at] = value),
+                None => stretch.copy_to(cells),
+            }
             is_plain &= !stretch.values.iter().fold(false, |any, value| any | value.is_nan());
             if inputs.n_codes(slot) > 0 {
                 cells

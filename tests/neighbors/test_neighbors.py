@@ -166,8 +166,13 @@ def test_rows_with_nothing_in_common_tie_at_a_cosine_distance_of_one(algorithm):
     assert_array_equal(model.radius_neighbors(query)[1][0], range(300))
 
 
-def test_a_lone_query_finds_what_a_batch_does():
-    X = np.random.default_rng(0).standard_normal((9_030, 40))
+@pytest.mark.parametrize("rank", [None, 5, 6, 8])
+def test_a_lone_query_finds_what_a_batch_does(rank):
+    random = np.random.default_rng(0)
+    X = random.standard_normal((9_030, 40))
+    if rank:
+        # Here a tree is about as quick as a filter, and whole numbers give ties.
+        X = (X[:, :rank] @ random.standard_normal((rank, 16))).round()
     model = NearestNeighbors().fit(X[30:])
     alone = [model.kneighbors(row[None]) for row in X[:30]]
     assert (np.concatenate(alone, axis=1) == np.array(model.kneighbors(X[:30]))).all()

@@ -99,17 +99,22 @@ class Metric:
                 return math.nan
 
 
+def _mean(values: Any, weights: Floats | None) -> float:
+    """Without weights, `np.average` spends most of its time on its arguments."""
+    return float(values.sum() / len(values) if weights is None else np.average(values, 0, weights))
+
+
 def _plain_score(name: str, predicted: Any, y: Any, weights: Floats | None) -> float:
     """The commonest metrics. scikit-learn's checks of their input take longer than a small
     fit."""
     if name == "accuracy":
-        return float(np.average(predicted == y, weights=weights))
+        return _mean(predicted == y, weights)
     if name in _ERRORS:
         inner, outer = _ERRORS[name]
-        mean = float(np.average(np.abs(y - predicted) ** inner, weights=weights))
+        mean = _mean(np.abs(y - predicted) ** inner, weights)
         return -math.pow(mean, outer) if math.isfinite(mean) else math.nan
-    error = np.average((y - predicted) ** 2, weights=weights)
-    spread = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+    error = _mean((y - predicted) ** 2, weights)
+    spread = _mean((y - _mean(y, weights)) ** 2, weights)
     return (
         math.nan
         if len(y) < 2 or not np.isfinite(error)

@@ -19,7 +19,7 @@ from .._base import Estimator
 from .._messages import progress_bar
 
 #: Seconds within which a whole job ends sooner without further threads, or without processes.
-_QUICK_FOR_THREADS, _QUICK_FOR_PROCESSES = 0.003, 0.03
+_QUICK_FOR_THREADS, _QUICK_FOR_PROCESSES = 0.001, 0.03
 
 
 def is_own(model: Any) -> bool:

@@ -34,8 +34,12 @@ def indexable(data: Any) -> Any:
 
 
 def take_rows(data: Any, rows: Array) -> Any:
+    """`rows` holds positions, never a mask."""
     if data is None:
         return None
+    if type(data) is np.ndarray and data.flags.c_contiguous:
+        # Several times quicker than an index, but it would copy the whole of any other array.
+        return data.take(rows, axis=0)
     if isinstance(data, np.ndarray) or scipy.sparse.issparse(data):
         return data[rows]
     if is_pandas(data, "DataFrame") or is_pandas(data, "Series") or hasattr(data, "to_pylist"):

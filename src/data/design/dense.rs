@@ -140,6 +140,15 @@ impl Shard for DenseShard<'_> {
                 .add_columns_to(outputs, out);
         }
         let coefficients = coefficients[..self.width].as_chunks::<LANES>().0;
+        if self.n_rows == 1 {
+            return vectorized!(simd => {
+                let mut sum = f64x8::splat(simd, 0.0);
+                for (values, coefficients) in self.row(0).as_chunks::<LANES>().0.iter().zip(coefficients) {
+                    sum = f64x8::from_slice(simd, values).mul_add(f64x8::from_slice(simd, coefficients), sum);
+                }
+                out[0] = sum.reduce_sum();
+            });
+        }
         vectorized!(simd => for (first, rows) in self.groups() {
             let mut sums = [f64x8::splat(simd, 0.0); 4];
             for (at, coefficients) in coefficients.iter().enumerate() {

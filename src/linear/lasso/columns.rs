@@ -86,7 +86,9 @@ impl Quadratic for ColumnQuadratic<'_> {
     fn correlation(&self, j: usize) -> f64 {
         let Column { values, positions, mean } = self.column(j);
         let Some(positions) = positions else { return dot(values, &self.residual) };
-        let term = |(&at, value): (&u32, &f64)| value * self.residual[at as usize];
+        // SAFETY: `fetch` indexed the roots by each position, and there is a residual for each root.
+        let residual = |at: u32| unsafe { self.residual.get_unchecked(at as usize) };
+        let term = |(&at, value): (&u32, &f64)| value * residual(at);
         let ((positions, last_positions), (values, last_values)) =
             (positions.as_chunks::<4>(), values.as_chunks::<4>());
         let mut sums = [last_positions.iter().zip(last_values).map(term).sum(), 0.0, 0.0, 0.0];

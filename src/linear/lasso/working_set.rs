@@ -25,6 +25,20 @@ fn enlarge(candidates: &mut Vec<usize>, scores: &[f64], room: usize) {
     candidates.sort_unstable();
 }
 
+/// The last answer's coefficients, moved on by `share` of the step that led to them, but not past
+/// zero. The lasso's path is straight for as long as the same ones are not zero.
+fn extrapolated(
+    before: &Solution,
+    last: &Solution,
+    share: f64,
+) -> impl Iterator<Item = (usize, f64)> {
+    last.active.iter().filter(move |_| (0.0..=2.0).contains(&share)).map(move |&(j, value)| {
+        let place = before.active.binary_search_by_key(&j, |it| it.0);
+        let moved = value + share * (value - place.map_or(0.0, |at| before.active[at].1));
+        (j, if (moved > 0.0) == (value > 0.0) { moved } else { 0.0 })
+    })
+}
+
 pub fn path(
     context: &Context,
     (centred, target): (&Centred, usize),
@@ -46,20 +60,30 @@ pub fn path(
     let mut resumed: Vec<(usize, f64)> =
         start.iter().copied().enumerate().filter(|it| it.1 != 0.0).collect();
     let mut candidates: Vec<usize> = resumed.iter().map(|it| it.0).collect();
-    let (mut descent, mut solutions) = (Descent::new(vec![0.0; p]), Vec::new());
-    let mut spent = 0;
+    let (mut descent, mut solutions) = (Descent::new(vec![0.0; p]), Vec::<Solution>::new());
+    let (mut spent, mut is_retry) = (0, false);
     while solutions.len() < penalties.len() {
         settings.begin(context, solutions.len(), penalties.len())?;
         let waiting = &penalties[solutions.len()..];
         let count =
             waiting.iter().take(LANES).take_while(|it| it.l1 >= 0.5 * waiting[0].l1).count();
         let (batch, lanes) = (&waiting[..count], lanes(count));
-        enlarge(&mut candidates, &scores, 100 + resumed.len());
+        enlarge(&mut candidates, &scores, 40 + resumed.len());
         quadratic.fetch(context, &candidates)?;
         resumed.iter().for_each(|&(j, value)| descent.set(&mut quadratic, j, value));
 
         let (mut found, mut residuals) = (Vec::new(), vec![0.0; design.n_rows * lanes]);
         for (lane, &penalty) in batch.iter().enumerate() {
+            let done = solutions.len() + lane;
+            let earlier =
+                |back: usize| solutions.get(done - back).unwrap_or_else(|| &found[lane - back]);
+            // A quick solve needs no better start, and a retry starts from its own failed answer.
+            if done >= 2 && (lane > 0 || !is_retry) && earlier(1).outcome.iterations > 2 {
+                let [a, b, c] = [done - 2, done - 1, done].map(|at| penalties[at].l1);
+                for (j, value) in extrapolated(earlier(2), earlier(1), (c - b) / (b - a)) {
+                    descent.set(&mut quadratic, j, value);
+                }
+            }
             let terms = settings.terms(penalty, target_squares);
             let outcome = descent.solve(
                 context,
@@ -92,6 +116,7 @@ pub fn path(
             .iter()
             .filter(|&&j| !is_kept[j])
             .for_each(|&j| descent.set(&mut quadratic, j, 0.0));
+        is_retry = accepted < count;
         found[0].outcome.iterations += spent;
         spent = if accepted == 0 { found[0].outcome.iterations } else { 0 };
         if accepted > 0 {

@@ -32,8 +32,7 @@ impl<'a> System<'a> {
     }
 
     fn apply(&self, x: &[f64]) -> Result<Vec<f64>> {
-        let Self { context, centred, .. } = *self;
-        let mut out = centred.correlate(context, &centred.multiply(context, x)?)?;
+        let mut out = self.centred.gram_times(self.context, x)?;
         add_scaled(&mut out, self.alpha, x);
         Ok(out)
     }

@@ -181,10 +181,17 @@ impl Bytes {
             if panel % 256 == 255 {
                 context.check()?;
             }
-            vectorized!(_ => for ((bar, square), reach) in bars.iter_mut().zip(&squares).zip(&reaches) {
+            let bar = |square: f64, reach: f64| {
                 let least = 0.5 * (square - (reach + worst) * (reach + worst)) - 1.0;
-                *bar = (least.clamp(-2e9, 2e9) + ROUNDER).to_bits() as i32;
-            });
+                (least.clamp(-2e9, 2e9) + ROUNDER).to_bits() as i32
+            };
+            if bars.len() == 1 {
+                bars[0] = bar(squares[0], reaches[0]);
+            } else {
+                vectorized!(_ => for ((out, &square), &reach) in bars.iter_mut().zip(&squares).zip(&reaches) {
+                    *out = bar(square, reach);
+                });
+            }
             let present = u64::MAX >> (PANEL - (self.moves.len() - panel * PANEL).min(PANEL));
             for (group, (codes, bars)) in
                 codes.chunks_exact(self.depth).zip(bars.as_chunks().0).enumerate()
