@@ -91,6 +91,66 @@ pub mod packed {
     pub struct Packed<T: Pod>(#[serde(with = "self")] pub Vec<T>);
 }
 
+/// For `#[serde(with)]`: a record for each column, all as one packed run of numbers. It also reads
+/// the arrays of named fields of formats 1 and 2.
+pub mod records {
+    use std::marker::PhantomData;
+
+    use serde::de::value::{BytesDeserializer, SeqAccessDeserializer};
+    use serde::de::{Error, SeqAccess, Visitor};
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub trait Record: Sized {
+        fn write(&self, out: &mut Vec<f64>);
+        /// Takes one from the front of `numbers`, unless it is malformed.
+        fn read(numbers: &mut &[f64]) -> Option<Self>;
+    }
+
+    /// The first `N` numbers, which it removes.
+    pub fn take<const N: usize>(numbers: &mut &[f64]) -> Option<[f64; N]> {
+        numbers.split_off(..N)?.try_into().ok()
+    }
+
+    pub fn whole(number: f64) -> Option<u32> {
+        (f64::from(number as u32) == number).then_some(number as u32)
+    }
+
+    pub fn serialize<T: Record, S: Serializer>(records: &[T], out: S) -> Result<S::Ok, S::Error> {
+        let mut numbers = Vec::with_capacity(4 * records.len());
+        records.iter().for_each(|it| it.write(&mut numbers));
+        super::packed::serialize(&numbers, out)
+    }
+
+    struct Reader<T>(PhantomData<T>);
+
+    impl<'de, T: Record + Deserialize<'de>> Visitor<'de> for Reader<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+            formatter.write_str("a record for each column")
+        }
+
+        fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<Vec<T>, E> {
+            let numbers: Vec<f64> = super::packed::deserialize(BytesDeserializer::<E>::new(bytes))?;
+            let (mut rest, mut records) = (&numbers[..], Vec::with_capacity(numbers.len() / 4));
+            while !rest.is_empty() {
+                records.push(T::read(&mut rest).ok_or_else(|| E::custom("a column is malformed"))?);
+            }
+            Ok(records)
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(items))
+        }
+    }
+
+    pub fn deserialize<'de, T: Record + Deserialize<'de>, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Vec<T>, D::Error> {
+        from.deserialize_any(Reader(PhantomData))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::packed::Packed;

@@ -12,10 +12,10 @@ from sklearn.utils import Tags
 
 from . import _params as check
 from ._input import Schema, Source, Table, read_labels, read_weights
-from ._types import Array, Floats
+from ._types import Array, Columns, Floats
 
 #: Covers saved files, pickles and the core's bytes inside them.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def check_format(version: object) -> None:
@@ -35,7 +35,7 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, Synta
 class CoreModel(Protocol):
     def to_bytes(self) -> bytes: ...
     @property
-    def levels(self) -> list[int]: ...
+    def columns(self) -> Columns: ...
     @property
     def n_responses(self) -> int: ...
 
@@ -178,7 +178,7 @@ class Estimator[Model: CoreModel](BaseEstimator):
         )
         if not is_consistent:
             raise ValueError("The saved model is damaged: its classes do not match its outputs.")
-        schema = Schema.from_state(fitted["schema"], model.levels)
+        schema = Schema.from_state(fitted["schema"], model.columns)
         self._state = Fitted(schema, model, classes, dict(fitted["extras"]))
 
 

@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from . import _params as check
 from ._base import Estimator, Fitted
 from ._input import Schema, open_source
-from ._types import Array
+from ._types import Array, Columns
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Outline:
     n_responses: int
 
     @property
-    def levels(self) -> list[int]:
-        return [0] * self.n_columns
+    def columns(self) -> Columns:
+        return self.n_columns, []
 
     def to_bytes(self) -> bytes:
         return json.dumps([self.n_columns, self.n_responses]).encode()

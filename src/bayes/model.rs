@@ -17,9 +17,10 @@ use crate::math::simd::vectorized;
 use crate::math::vector::{LANES, dot};
 use crate::runtime::Context;
 use crate::storage::Stored;
+use crate::storage::records::{Record, take, whole};
 
 /// What a column adds, from its rows of the table.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Term {
     /// With z = `(value - origin) * scale`, the third row less the square of (z - first) · second.
@@ -36,6 +37,32 @@ pub enum Term {
     /// The row of the value's level, of which there are this many.
     Level(u32),
     Nothing,
+}
+
+/// The kind, numbered as in `ironfit._bayes.statistics.Kind`, and then its details.
+impl Record for Term {
+    fn write(&self, out: &mut Vec<f64>) {
+        match *self {
+            Self::Normal { origin, scale } => out.extend([0.0, origin, scale]),
+            Self::Count => out.push(1.0),
+            Self::Flag(threshold) => out.extend([2.0, threshold]),
+            Self::Level(count) => out.extend([3.0, count.into()]),
+            Self::Pair(low, high) => out.extend([4.0, low, high]),
+            Self::Nothing => out.push(5.0),
+        }
+    }
+
+    fn read(numbers: &mut &[f64]) -> Option<Self> {
+        match whole(*numbers.split_off_first()?)? {
+            0 => take(numbers).map(|[origin, scale]| Self::Normal { origin, scale }),
+            1 => Some(Self::Count),
+            2 => take(numbers).map(|[threshold]| Self::Flag(threshold)),
+            3 => take(numbers).and_then(|[count]| whole(count)).map(Self::Level),
+            4 => take(numbers).map(|[low, high]| Self::Pair(low, high)),
+            5 => Some(Self::Nothing),
+            _ => None,
+        }
+    }
 }
 
 /// Runs `$body` for a numeric term with its kind a constant, so that its loops hold no choice.
@@ -108,6 +135,7 @@ fn refusal(column: usize, value: f64) -> Error {
 pub struct Scorer {
     /// Logarithms, as all the table's probabilities are.
     priors: Vec<f64>,
+    #[serde(with = "crate::storage::records")]
     terms: Vec<Term>,
     /// Rows of a value for each class, one term's after another, and then a vector of zeros.
     #[serde(with = "crate::storage::packed")]
@@ -129,6 +157,7 @@ pub struct Scorer {
 #[derive(Deserialize)]
 struct Parts {
     priors: Vec<f64>,
+    #[serde(with = "crate::storage::records")]
     terms: Vec<Term>,
     #[serde(with = "crate::storage::packed")]
     table: Vec<f64>,

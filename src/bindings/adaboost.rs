@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 
 use super::call::{Matrix, predict, run};
 use super::forest::{ForestModel, TreeSettings};
-use super::saving::{Bytes, to_bytes};
+use super::saving::{Bytes, Columns, columns, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
 use crate::data::samples::Weights;
 use crate::ensemble::adaboost::{AdaBoost, Learner, Params, Shape, TreeLearner, boost};
@@ -157,8 +157,8 @@ impl AdaBoostModel {
     }
 
     #[getter]
-    fn levels(&self) -> Vec<u32> {
-        self.0.trees.levels().to_vec()
+    fn columns(&self) -> Columns {
+        columns(self.0.trees.levels().iter().map(|&it| it as usize))
     }
 
     #[getter]

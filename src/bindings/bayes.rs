@@ -5,10 +5,11 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::call::{Classes, Floats, Matrix, classify, predict, run};
-use super::saving::{Bytes, to_bytes};
+use super::saving::{Bytes, Columns, columns, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
 use crate::bayes::{Reading, Scorer, Tally, Term, find_scales, tally};
 use crate::storage::from_bytes;
+use crate::storage::records::Record;
 
 #[pyfunction]
 pub fn find_column_scales(
@@ -61,16 +62,12 @@ impl BayesModel {
         details: PyReadonlyArray2<f64>,
         table: PyReadonlyArray1<f64>,
     ) -> PyResult<Self> {
-        let term = |(kind, &[first, second]): (&u8, &[f64; 2])| match kind {
-            0 => Term::Normal { origin: first, scale: second },
-            1 => Term::Count,
-            2 => Term::Flag(first),
-            3 => Term::Level(first as u32),
-            4 => Term::Pair(first, second),
-            _ => Term::Nothing,
+        let term = |(&kind, &[first, second]): (&u8, &[f64; 2])| {
+            Term::read(&mut &[kind.into(), first, second][..])
         };
-        let terms =
+        let terms: Option<_> =
             kinds.as_slice()?.iter().zip(details.as_slice()?.as_chunks().0).map(term).collect();
+        let terms = terms.ok_or_else(|| PyValueError::new_err("a column is of no known kind"))?;
         Ok(Self(Scorer::new(priors, terms, table.as_slice()?.to_vec())?))
     }
 
@@ -84,12 +81,13 @@ impl BayesModel {
     }
 
     #[getter]
-    fn levels(&self) -> Vec<usize> {
-        self.0
-            .terms()
-            .iter()
-            .map(|it| if let Term::Level(count) = it { *count as usize } else { 0 })
-            .collect()
+    fn columns(&self) -> Columns {
+        columns(
+            self.0
+                .terms()
+                .iter()
+                .map(|it| if let Term::Level(count) = it { *count as usize } else { 0 }),
+        )
     }
 
     #[getter]

@@ -6,7 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::call::{Classes, Matrix, classify, predict, run};
-use super::saving::{Bytes, to_bytes};
+use super::saving::{Bytes, Columns, columns, to_bytes};
 use super::stream::{PythonRelay, PythonStream, Sketches};
 use super::table::{SamplesArgument, TableArgument};
 use crate::data::peers::Peers;
@@ -241,8 +241,8 @@ impl BoostedModel {
     }
 
     #[getter]
-    fn levels(&self) -> Vec<u32> {
-        self.0.trees.levels().to_vec()
+    fn columns(&self) -> Columns {
+        columns(self.0.trees.levels().iter().map(|&it| it as usize))
     }
 
     #[getter]

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 
 use super::call::{Matrix, predict, run};
-use super::saving::{Bytes, to_bytes};
+use super::saving::{Bytes, Columns, columns, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
 use crate::prepare::encoder::{Encoder, Encoding};
 use crate::prepare::survey::survey;
@@ -69,8 +69,8 @@ impl EncoderModel {
     }
 
     #[getter]
-    fn levels(&self) -> Vec<usize> {
-        self.0.levels()
+    fn columns(&self) -> Columns {
+        columns(self.0.levels().into_iter())
     }
 
     /// The whole matrix counts as one response.

@@ -6,7 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::call::{Classes, Floats, Matrix, classify, predict, run};
-use super::saving::{Bytes, to_bytes};
+use super::saving::{Bytes, Columns, columns, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
 use crate::ensemble::bootstrap::Bootstrap;
 use crate::ensemble::forest::{Forest, Params};
@@ -218,8 +218,8 @@ impl ForestModel {
     }
 
     #[getter]
-    fn levels(&self) -> Vec<u32> {
-        self.0.trees.levels().to_vec()
+    fn columns(&self) -> Columns {
+        columns(self.0.trees.levels().iter().map(|&it| it as usize))
     }
 
     #[getter]

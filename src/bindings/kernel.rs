@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::call::{Classes, Ending, Floats, Matrix, Run, classify, ending, predict};
-use super::saving::{Bytes, to_bytes};
+use super::saving::{Bytes, Columns, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
 use crate::data::points::Entries;
 use crate::kernel::{self, Kernel, logistic, svm};
@@ -107,8 +107,8 @@ impl KernelModel {
     }
 
     #[getter]
-    fn levels(&self) -> Vec<usize> {
-        vec![0; self.0.expansion.points.n_columns()]
+    fn columns(&self) -> Columns {
+        (self.0.expansion.points.n_columns(), Vec::new())
     }
 
     #[getter]

@@ -6,7 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::call::{Classes, Matrix, indices, run};
-use super::saving::{Bytes, to_bytes};
+use super::saving::{Bytes, Columns, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
 use crate::error::Result;
 use crate::neighbors::{Metric, Neighbors, Queries, Search, Targets, Wanted};
@@ -85,8 +85,8 @@ impl NeighborsModel {
     }
 
     #[getter]
-    fn levels(&self) -> Vec<usize> {
-        vec![0; self.0.shape().1]
+    fn columns(&self) -> Columns {
+        (self.0.shape().1, Vec::new())
     }
 
     #[getter]

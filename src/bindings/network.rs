@@ -4,7 +4,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::call::{Classes, Ending, Floats, Matrix, Run, classify, ending, predict, run};
-use super::saving::{Bytes, to_bytes};
+use super::saving::{Bytes, Columns, columns, to_bytes};
 use super::table::{SamplesArgument, TableArgument};
 use crate::network::classifier::{Classifier, Params};
 use crate::network::estimate::estimate;
@@ -45,8 +45,8 @@ impl NetworkModel {
     }
 
     #[getter]
-    fn levels(&self) -> Vec<usize> {
-        self.0.sizes()
+    fn columns(&self) -> Columns {
+        columns(self.0.sizes().into_iter())
     }
 
     #[getter]
@@ -165,8 +165,8 @@ impl NetworkClassifierModel {
     }
 
     #[getter]
-    fn levels(&self) -> Vec<u32> {
-        self.0.levels()
+    fn columns(&self) -> Columns {
+        columns(self.0.levels().into_iter().map(|it| it as usize))
     }
 
     #[getter]

@@ -4,7 +4,7 @@ use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 
 use super::call::{Classes, Ending, Floats, Matrix, Run, classify, ending, predict};
-use super::saving::{Bytes, to_bytes};
+use super::saving::{Bytes, Columns, to_bytes};
 use super::stream::PythonStream;
 use super::table::{SamplesArgument, TableArgument};
 use crate::neural::{Activation, Mlp, Params, Schedule, Solver, train};
@@ -122,8 +122,8 @@ impl MlpModel {
     }
 
     #[getter]
-    fn levels(&self) -> Vec<usize> {
-        vec![0; self.0.sizes[0]]
+    fn columns(&self) -> Columns {
+        (self.0.sizes[0], Vec::new())
     }
 
     #[getter]

@@ -4,7 +4,7 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2}
 use pyo3::prelude::*;
 
 use super::call::{Matrix, predict, run};
-use super::saving::{Bytes, to_bytes};
+use super::saving::{Bytes, Columns, to_bytes};
 use super::table::TableArgument;
 use crate::prepare::blend::{Blends, extend};
 use crate::prepare::imputer::Imputer;
@@ -61,8 +61,8 @@ impl ImputerModel {
     }
 
     #[getter]
-    fn levels(&self) -> Vec<usize> {
-        vec![0; self.0.shape().1]
+    fn columns(&self) -> Columns {
+        (self.0.shape().1, Vec::new())
     }
 
     /// The whole matrix counts as one response.

@@ -9,6 +9,13 @@ use crate::storage::{self, Stored};
 
 pub type Bytes<'py> = PyResult<Bound<'py, PyBytes>>;
 
+/// How many columns a model has, and the position and number of levels of each categorical one.
+pub type Columns = (usize, Vec<(usize, usize)>);
+
+pub fn columns(levels: impl ExactSizeIterator<Item = usize>) -> Columns {
+    (levels.len(), levels.enumerate().filter(|it| it.1 > 0).collect())
+}
+
 /// A draft only measures a run of this many bytes, which is then written once, in its final place.
 const LONG_RUN: usize = 1 << 16;
 

@@ -10,9 +10,10 @@ use crate::error::{Error, Result, ensure};
 use crate::math::elementary::power_of_two_below;
 use crate::runtime::Context;
 use crate::storage::Stored;
+use crate::storage::records::{Record, take, whole};
 
 /// How one column becomes several.
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Encoding {
     /// The standardised value, then a sine and a cosine for each cycle, then perhaps a mark of a
@@ -29,6 +30,43 @@ pub enum Encoding {
     Category { places: Vec<Option<u32>>, width: u32 },
 }
 
+/// A number has 0, or 1 if it marks missing values, its count of cycles, its mean and deviation, and
+/// the cycles. A category has 2, its count of places, its width, and the places, with -1 for none.
+impl Record for Encoding {
+    fn write(&self, out: &mut Vec<f64>) {
+        match *self {
+            Self::Number { mean, deviation, ref cycles, marks_missing } => {
+                out.extend([marks_missing.into(), cycles.len() as f64, mean, deviation]);
+                cycles.iter().for_each(|&(period, phase)| out.extend([period, phase]));
+            }
+            Self::Category { ref places, width } => {
+                out.extend([2.0, places.len() as f64, width.into()]);
+                out.extend(places.iter().map(|it| it.map_or(-1.0, f64::from)));
+            }
+        }
+    }
+
+    fn read(numbers: &mut &[f64]) -> Option<Self> {
+        let [kind, count] = take(numbers)?.map(whole);
+        match (kind?, count? as usize) {
+            (kind @ (0 | 1), count) => {
+                let [mean, deviation] = take(numbers)?;
+                let pairs = numbers.split_off(..count.checked_mul(2)?)?.as_chunks::<2>().0;
+                let cycles = pairs.iter().map(|&[period, phase]| (period, phase)).collect();
+                Some(Self::Number { mean, deviation, cycles, marks_missing: kind == 1 })
+            }
+            (2, count) => {
+                let width = whole(*numbers.split_off_first()?)?;
+                let place = |&it: &f64| if it == -1.0 { Some(None) } else { whole(it).map(Some) };
+                let places =
+                    numbers.split_off(..count)?.iter().map(place).collect::<Option<_>>()?;
+                Some(Self::Category { places, width })
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Encoding {
     fn width(&self) -> usize {
         match self {
@@ -41,7 +79,7 @@ impl Encoding {
 
     /// Writes over zeros. Each of `rows` starts at this column's first output. Returns whether all
     /// that it wrote is finite.
-    fn write<'a>(&self, values: &[f64], rows: impl Iterator<Item = &'a mut [f64]>) -> bool {
+    fn encode<'a>(&self, values: &[f64], rows: impl Iterator<Item = &'a mut [f64]>) -> bool {
         let (rows, mut is_finite) = (rows.zip(values), true);
         match self {
             Self::Category { places, .. } => rows.for_each(|(out, &code)| {
@@ -81,6 +119,7 @@ impl Encoding {
 
 #[derive(Serialize, Deserialize)]
 pub struct Encoder {
+    #[serde(with = "crate::storage::records")]
     pub columns: Vec<Encoding>,
 }
 
@@ -128,7 +167,7 @@ impl Encoder {
             table.read(&all, &Rows::Range(rows), |column, stretch| {
                 stretch.copy_to(&mut values);
                 if !self.columns[column]
-                    .write(&values, out.chunks_exact_mut(width).map(|row| &mut row[first..]))
+                    .encode(&values, out.chunks_exact_mut(width).map(|row| &mut row[first..]))
                 {
                     far = Some(column);
                 }

@@ -56,6 +56,24 @@ def test_a_stored_model_predicts_as_it_did(expected):
         assert not hasattr(model, "score") or model.score(rows(model), Y) > 0
 
 
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_encoder_keeps_its_names_when_saved_again(version, tmp_path):
+    stored = ironfit.load(FORMATS / str(version) / "TableEncoder.ironfit")
+    ironfit.save(stored, tmp_path / "again")
+    names = ironfit.TableEncoder().fit(X).get_feature_names_out().tolist()
+    assert "size_missing" in names
+    for model in (stored, ironfit.load(tmp_path / "again")):
+        assert model.get_feature_names_out().tolist() == names
+
+
+@pytest.mark.parametrize("damage", [{"marked": np.zeros(1, bool)}, {"marked": 3}, {"suffixes": 3}])
+def test_an_encoder_with_damaged_names_is_refused(damage):
+    state = ironfit.TableEncoder().fit(X).__getstate__()
+    state["fitted"]["extras"] |= damage
+    with pytest.raises(ValueError, match="damaged"):
+        ironfit.TableEncoder().__setstate__(state)
+
+
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_every_estimator_is_stored_in_the_present_format(kind):
     assert (FORMATS / str(FORMAT_VERSION) / f"{kind.__name__}.json").exists()

@@ -1,6 +1,7 @@
 """How one column's values become the numbers that the core reads."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -108,22 +109,24 @@ class Quantity:
 class Category:
     """Levels, matched by value. Any other value counts as missing."""
 
-    __slots__ = ("_by_scalar", "_by_single", "_by_value", "_kinds", "levels")
-
     def __init__(self, levels: list[Scalar]) -> None:
         self.levels = levels
         self._kinds = sorted({kind for kind, _ in levels})
         self._by_scalar = dict(zip(levels, map(float, range(len(levels))), strict=True))
-        self._by_value = {
-            value: code
-            for (kind, value), code in self._by_scalar.items()
-            if kind in ("text", "number")
-        }
-        #: The levels with fractions, by what float32 makes of them.
-        self._by_single: dict[float, list[float]] = {}
-        for _, value in levels:
+
+    @cached_property
+    def _by_value(self) -> dict[Any, float]:
+        pairs = self._by_scalar.items()
+        return {value: code for (kind, value), code in pairs if kind in ("text", "number")}
+
+    @cached_property
+    def _by_single(self) -> dict[float, list[float]]:
+        """The levels with fractions, by what float32 makes of them."""
+        alike: dict[float, list[float]] = {}
+        for _, value in self.levels:
             if type(value) is float and not value.is_integer():
-                self._by_single.setdefault(_single(value), []).append(value)
+                alike.setdefault(_single(value), []).append(value)
+        return alike
 
     def numbers(self) -> list[float] | None:
         """The levels, if all are numbers that float64 keeps apart."""

@@ -9,7 +9,7 @@ import numpy as np
 from .._core import LevelRecoder
 from .._messages import warn
 from .._params import ParameterError, is_integer, jobs
-from .._types import Array
+from .._types import Array, Columns
 from .columns import Labels, Numbers
 from .fields import (
     PLAIN,
@@ -112,14 +112,22 @@ class Schema:
         "names",
     )
 
-    def __init__(self, names: list[str | int] | None, fields: list[Field]) -> None:
+    def __init__(
+        self,
+        names: list[str | int] | None,
+        fields: list[Field],
+        special: dict[int, Field] | None = None,
+    ) -> None:
+        """`special` spares the search for the fields that are not plain."""
         self.names = names
         self.fields = fields
         self.has_text_names = names is not None and all(isinstance(name, str) for name in names)
-        listed = () if fields.count(PLAIN) == len(fields) else fields
-        self._special = {at: it for at, it in enumerate(listed) if it is not PLAIN}
-        self._is_plain = all(isinstance(it, Blank) for it in self._special.values())
-        self._has_times = any(it.has_times for it in self._special.values())
+        if special is None:
+            listed = () if fields.count(PLAIN) == len(fields) else fields
+            special = {at: it for at, it in enumerate(listed) if it is not PLAIN}
+        self._special = special
+        self._is_plain = not special or all(isinstance(it, Blank) for it in special.values())
+        self._has_times = not self._is_plain and any(it.has_times for it in special.values())
         #: That of a row, if an array can be read as it is.
         self._bare_shape = (len(fields),) if names is None and self._is_plain else None
         #: False until it is first needed.
@@ -218,7 +226,7 @@ class Schema:
     @classmethod
     def outline(cls, source: Source) -> Self:
         """The columns' names and number alone, for a model that does not read their values."""
-        return cls(_plain_names(source), [PLAIN] * source.shape[1])
+        return cls(_plain_names(source), [PLAIN] * source.shape[1], {})
 
     def read(self, X: Any, owner: object) -> Table:
         """`encode`, with a short cut for a bare array, which is a quarter of a one-row call."""
@@ -370,22 +378,28 @@ class Schema:
     def feature_names(self) -> Array:
         return np.array(self.names, dtype=object)
 
+    def columns(self) -> Columns:
+        levels = [(at, count) for at, it in self._special.items() if (count := it.n_levels)]
+        return len(self.fields), levels
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_state, (self.state(), self.levels())
+        return self.from_state, (self.state(), self.columns())
 
     def state(self) -> dict[str, Any]:
-        special = [[at, *field.state()] for at, field in self.special().items()]
+        special = [[at, *field.state()] for at, field in self._special.items()]
         return {"names": self.names, "special": special}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], levels: list[int]) -> Self:
-        """Restores the schema of a model that has these `levels`."""
-        fields: list[Field] = [PLAIN] * len(levels)
+    def from_state(cls, state: dict[str, Any], columns: Columns) -> Self:
+        """Restores the schema of a model that has these `columns`."""
+        count, names = columns[0], state["names"]
+        fields: list[Field] = [PLAIN] * count
         for position, kind, detail in state["special"]:
             fields[position] = field_from_state(kind, detail)
-        names = state["names"]
-        schema = cls(None if names is None else list(names), fields)
-        if schema.levels() != levels or (names is not None and len(set(names)) != len(levels)):
+        schema = cls(
+            None if names is None else list(names), fields, None if state["special"] else {}
+        )
+        if schema.columns() != columns or (names is not None and len(set(names)) != count):
             raise ValueError("its columns do not match its model")
         return schema
 

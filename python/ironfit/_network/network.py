@@ -227,7 +227,7 @@ class BayesianNetwork(DensityMixin, Estimator[_core.NetworkModel]):
     def tables_(self) -> dict[Any, Floats]:
         """Each variable's probabilities, with an axis for each parent and then its own."""
         model, names = self._fitted.model, column_names(self._fitted.schema)
-        sizes = model.levels
+        sizes = dict(model.columns[1])
         return {
             names[at]: table.reshape([sizes[it] for it in [*parents, at]])
             for at, (table, parents) in enumerate(zip(model.tables(), model.parents, strict=True))

@@ -15,7 +15,7 @@ from .. import _params as check
 from .._base import Estimator, Fitted
 from .._input import Schema, Table, read_numbers, read_numeric, read_weights, too_large
 from .._linear import Summary
-from .._types import Floats
+from .._types import Columns, Floats
 from .curves import PARAMETERS, fit_curve
 from .formula import parse
 from .model import Model
@@ -34,8 +34,8 @@ class StoredCurve:
     n_responses = 1
 
     @property
-    def levels(self) -> list[int]:
-        return [0] * self.n_columns
+    def columns(self) -> Columns:
+        return self.n_columns, []
 
     def to_bytes(self) -> bytes:
         fit, model = self.fit, self.fit._model

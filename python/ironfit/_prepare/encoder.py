@@ -134,23 +134,37 @@ class TableEncoder(TransformerMixin, Estimator[_core.EncoderModel]):
             table, np.zeros(source.shape[0]), read_weights(sample_weight, source.shape[0])
         )
         total, surveys = _core.survey_columns(samples, schema.levels(), check.jobs(self.n_jobs))
-        least, encodings, suffixes = self._least_weight(total), [], []
-        for position, (field, survey) in enumerate(zip(schema.fields, surveys, strict=True)):
+        least, encodings, suffixes = self._least_weight(total), [], {}
+        marked = np.zeros(len(surveys), bool)
+        for at, (field, survey) in enumerate(zip(schema.fields, surveys, strict=True)):
             missing, mean, deviation, span, weights = survey
             if isinstance(field, Category):
-                encoding, own = self._one_hot(field, np.array(weights), missing > 0, least)
+                encoding, suffixes[at] = self._one_hot(field, np.array(weights), missing > 0, least)
             else:
-                cycles, marks = (
-                    _cycles(field, samples, position, span),
-                    0 < missing < total * (1 - 1e-12),
-                )
+                cycles = _cycles(field, samples, at, span)
+                marked[at] = marks = 0 < missing < total * (1 - 1e-12)
                 encoding = mean, deviation, list(cycles.values()), marks
-                own = ["", *(f"_{name}_{wave}" for name in cycles for wave in ("sin", "cos"))]
-                own += ["_missing"] * marks
+                if waves := [f"_{name}_{wave}" for name in cycles for wave in ("sin", "cos")]:
+                    suffixes[at] = ["", *waves]
             encodings.append(encoding)
-            suffixes.append(own)
-        self._state = Fitted(schema, _core.EncoderModel(encodings), None, {"suffixes": suffixes})
+        extras = {"suffixes": suffixes, "marked": marked}
+        self._state = Fitted(schema, _core.EncoderModel(encodings), None, extras)
         return samples
+
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        # Formats 1 and 2 list the suffixes of every column, with those that mark a missing value.
+        if isinstance(suffixes := fitted["extras"]["suffixes"], list):
+            extras = {
+                "suffixes": dict(enumerate(suffixes)),
+                "marked": np.zeros(len(suffixes), bool),
+            }
+            fitted = fitted | {"extras": extras}
+        super()._restore(fitted)
+        saved = self._state.extras
+        if saved["marked"].shape != (self.n_features_in_,) or not all(
+            isinstance(it, list) for it in saved["suffixes"].values()
+        ):
+            raise ValueError("The saved model is damaged: its names do not match its columns.")
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn each column's kind, scale and levels. y is ignored."""
@@ -168,10 +182,12 @@ class TableEncoder(TransformerMixin, Estimator[_core.EncoderModel]):
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The name of each output. One that would repeat another gets a number."""
-        inputs, suffixes = self._input_names(input_features), self._fitted.extras["suffixes"]
+        inputs, extras = self._input_names(input_features), self._fitted.extras
         repeats: dict[str, int] = {}
         for name in (
-            f"{name}{suffix}" for name, own in zip(inputs, suffixes, strict=True) for suffix in own
+            f"{name}{suffix}"
+            for at, (name, marks) in enumerate(zip(inputs, extras["marked"].tolist(), strict=True))
+            for suffix in extras["suffixes"].get(at, [""]) + ["_missing"] * marks
         ):
             unique = name
             while unique in repeats:

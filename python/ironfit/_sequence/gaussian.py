@@ -92,7 +92,7 @@ class GaussianHMM(MarkovModel):
         return check.choice("covariance_type", self.covariance_type, kinds)
 
     def _unflatten(self, name: str, values: Floats, model: _core.HmmModel) -> Floats:
-        values, size = super()._unflatten(name, values, model), len(model.levels)
+        values, size = super()._unflatten(name, values, model), model.columns[0]
         if name != "covars_":
             return values
         is_full = values.shape[1] == size * size

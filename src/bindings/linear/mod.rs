@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 
 use super::call::{Classes, Ending, Floats, Matrix, Run, ending, predict, run};
 use super::table::{SamplesArgument, TableArgument};
-use crate::bindings::saving::{Bytes, to_bytes};
+use crate::bindings::saving::{Bytes, Columns, to_bytes};
 use crate::data::design::Design;
 use crate::error::Result;
 use crate::linear;
@@ -76,8 +76,8 @@ impl LinearModel {
     }
 
     #[getter]
-    fn levels(&self) -> Vec<usize> {
-        vec![0; self.0.n_features()]
+    fn columns(&self) -> Columns {
+        (self.0.n_features(), Vec::new())
     }
 
     #[getter]

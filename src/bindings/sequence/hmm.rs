@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 
 use super::Codes;
 use crate::bindings::call::{Floats, run};
-use crate::bindings::saving::{Bytes, to_bytes};
+use crate::bindings::saving::{Bytes, Columns, to_bytes};
 use crate::bindings::table::TableArgument;
 use crate::error::Result;
 use crate::optim::{Limits, Stop};
@@ -190,8 +190,8 @@ impl HmmModel {
     }
 
     #[getter]
-    fn levels(&self) -> Vec<usize> {
-        vec![0; self.0.n_columns()]
+    fn columns(&self) -> Columns {
+        (self.0.n_columns(), Vec::new())
     }
 
     #[getter]

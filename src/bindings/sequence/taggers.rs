@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use super::Codes;
 use super::sentences::Sentences;
 use crate::bindings::call::{Ending, Floats, ending, run};
-use crate::bindings::saving::{Bytes, to_bytes};
+use crate::bindings::saving::{Bytes, Columns, to_bytes};
 use crate::loss::Penalty;
 use crate::optim::Limits;
 use crate::sequence::crf::{self, Crf, Support};
@@ -80,8 +80,8 @@ macro_rules! tagger_class {
             }
 
             #[getter]
-            fn levels(&self) -> Vec<usize> {
-                Vec::new()
+            fn columns(&self) -> Columns {
+                (0, Vec::new())
             }
 
             #[getter]
