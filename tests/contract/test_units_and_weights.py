@@ -3,6 +3,7 @@
 import ironfit
 import numpy as np
 import pytest
+from ironfit._input.targets import class_weights
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import make_pipeline
@@ -164,6 +165,12 @@ def test_class_weights_are_sample_weights(subject):
             expected,
             rtol=1e-9,
         )
+
+
+def test_balanced_weights_are_rounded_once():
+    codes = np.random.default_rng(0).integers(7, size=1_000)
+    found = class_weights("balanced", np.arange(7), codes, None)
+    assert found.tolist() == [1_000 / (7 * count) for count in np.bincount(codes).tolist()]
 
 
 @pytest.mark.only(of=lambda subject: subject.classifies and not subject.is_discrete)

@@ -205,8 +205,8 @@ def class_weights(
         return None
     if isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(codes, weights, len(classes))
-        share = totals.sum() / max(1, int(np.count_nonzero(totals)))
-        return np.where(totals > 0, share / np.where(totals > 0, totals, 1), 0)
+        parts = np.count_nonzero(totals) * totals
+        return np.where(parts > 0, totals.sum() / np.where(parts > 0, parts, 1), 0)
     if not isinstance(class_weight, Mapping):
         raise ParameterError.expected("class_weight", "None, 'balanced' or a dict", class_weight)
     labels = set(classes)
