@@ -50,8 +50,12 @@ impl<'a> Centred<'a> {
         Ok(Self { design, moments, first_correlations: about(&means, &cross), means, roots })
     }
 
+    pub fn target_mean(&self, target: usize) -> f64 {
+        target_mean(self.design, target)
+    }
+
     pub fn target(&self, target: usize) -> Vec<f64> {
-        let mean = target_mean(self.design, target);
+        let mean = self.target_mean(target);
         self.roots
             .iter()
             .enumerate()
@@ -125,7 +129,7 @@ impl<'a> Centred<'a> {
 
     /// The intercept, then the coefficients.
     pub fn row(&self, target: usize, coefficients: &[f64]) -> Vec<f64> {
-        let means = (&self.means[..], target_mean(self.design, target));
+        let means = (&self.means[..], self.target_mean(target));
         [&[intercept(self.design.origin(), target, means, coefficients)], coefficients].concat()
     }
 }

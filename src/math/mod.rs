@@ -15,4 +15,5 @@ pub mod root;
 pub mod simd;
 pub mod single;
 pub mod smallest;
+pub mod sparse;
 pub mod vector;

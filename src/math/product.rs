@@ -118,6 +118,7 @@ impl Product<'_> {
             }
         }
         for d in 0..depth {
+            // Even with nothing to fetch: without it, LLVM spills a sum of AVX2's widest tile.
             prefetch(fetch);
             fetch = fetch.wrapping_add(fetch_step);
             let mut right = [zero; VECTORS];

@@ -152,12 +152,49 @@ def test_a_sparse_table_iterates_only_to_the_direct_answer(problem, extra, alpha
         assert model.rank_ == 600 + (extra in ("near twin", "time"))
 
 
-def test_an_iterated_fit_can_be_continued_and_summarised(problem):
-    X, y, _ = problem(4_100, 600, density=0.01)
-    found, exact = (LinearRegression().fit(it[:4_000], y[:4_000]) for it in (X, dense(X)))
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("is_weighted", [True, False])
+def test_an_iterated_fit_can_be_continued_and_summarised(problem, intercept, is_weighted):
+    X, y, weights = problem(4_100, 600, density=0.01)
+    weights = np.ceil(weights) if is_weighted else np.ones(len(y))
+    found, exact = (
+        LinearRegression(fit_intercept=intercept).fit(it[:4_000], y[:4_000], weights[:4_000])
+        for it in (X, dense(X))
+    )
     assert found.solver_ == "gd"
     assert_allclose(found.summary().std_err, exact.summary().std_err, rtol=1e-8)
-    assert_allclose(terms(found.partial_fit(X[4_000:], y[4_000:])), reference(X, y), atol=1e-9)
+    found.partial_fit(X[4_000:], y[4_000:], weights[4_000:])
+    assert_allclose(terms(found), reference(X, y, weights, intercept=intercept), atol=1e-9)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("alpha", "solver"), [(30, "gd"), (1e-4, "cholesky")])
+def test_a_wide_sparse_ridge_iterates_only_to_the_direct_answer(problem, alpha, solver, intercept):
+    X, y, weights = problem(700, 900, density=0.01)
+    X = scipy.sparse.hstack([X, X[:, :3], 0 * X[:, :1]], format="csr")
+    found, exact = (
+        Ridge(alpha, fit_intercept=intercept).fit(it, y, weights) for it in (X, dense(X))
+    )
+    assert (found.solver_, found.rank_) == (solver, exact.rank_)
+    assert_allclose(terms(found), reference(X, y, weights, alpha, intercept), atol=1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+@pytest.mark.parametrize("shape", [(700, 900), (3_000, 600)])
+@pytest.mark.parametrize("solver", ["auto", "gd"])
+def test_iterating_does_not_depend_on_the_units(problem, solver, shape, unit):
+    X, y, _ = problem(*shape, density=0.01)
+    alpha = 30 * max(unit, 1) ** 2
+    found = Ridge(alpha, solver=solver, tol=1e-12).fit(X * unit, y * unit)
+    expected = reference(X, y, alpha=alpha / unit / unit)[1:]
+    assert found.solver_ == "gd"
+    assert_allclose(found.coef_, expected, atol=1e-9 * np.abs(expected).max())
+
+
+def test_a_wide_sparse_table_with_a_far_off_column_is_factored(problem):
+    X, y, weights = problem(700, 900, density=0.01)
+    X, weights[0] = scipy.sparse.hstack([X, 1e6 * (np.arange(700) > 0)[:, None]], "csr"), 1e-12
+    assert Ridge(30).fit(X, y, weights).solver_ != "gd"
 
 
 def test_a_vast_sparse_table_with_a_time_column(problem):

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use super::dense::DenseShard;
 use super::shard::Shard;
-use super::sparse::SparseShard;
+use super::sparse::{SparseShard, stored};
 use crate::data::table::{
     LARGEST, LEAST_SPREAD, Number, Rows, Selection, Sparse, Table, Values, with_view,
 };
@@ -90,6 +90,11 @@ impl<'a> Matrix<'a> {
 
     pub fn is_sparse(&self) -> bool {
         self.sparse.is_some()
+    }
+
+    /// A row's columns and shifted values, if the table is read as sparse.
+    pub fn stored(&self, row: usize) -> Option<(&[u32], &[f64])> {
+        self.sparse.as_ref().map(|(matrix, values)| stored((matrix, values), row))
     }
 
     /// How many values a row holds, on average.

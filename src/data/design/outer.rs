@@ -46,7 +46,7 @@ impl Design<'_> {
         Ok((products, width))
     }
 
-    /// The same for the shifted features, each with a weight. Zeros are skipped if they are many.
+    /// The same for the shifted features, each with a weight. A sparse matrix fills both triangles.
     pub fn weighted_row_products(
         &self,
         context: &Context,

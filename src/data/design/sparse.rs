@@ -5,6 +5,7 @@ use fearless_simd::{f64x8, prelude::*};
 use super::shard::{Moments, Shard, lanes};
 use crate::data::table::{Rows, Sparse};
 use crate::math::simd::{prefetch, vectorized};
+use crate::math::sparse::{add_at, dot_at};
 use crate::math::vector::LANES;
 
 pub struct SparseShard<'a> {
@@ -17,12 +18,20 @@ pub struct SparseShard<'a> {
     pub one: f64,
 }
 
+/// A row's columns in the table, and their values among `values`.
+#[inline(always)]
+pub fn stored<'a>(
+    (matrix, values): (&Sparse<'a>, &'a [f64]),
+    row: usize,
+) -> (&'a [u32], &'a [f64]) {
+    let entries = matrix.entries(row);
+    (bytemuck::cast_slice(&matrix.columns[entries.clone()]), &values[entries])
+}
+
 impl SparseShard<'_> {
-    /// A row's columns in the table, and their values.
     #[inline(always)]
-    fn stored(&self, row: usize) -> (&[i32], &[f64]) {
-        let entries = self.matrix.entries(self.rows.get(row));
-        (&self.matrix.columns[entries.clone()], &self.values[entries])
+    fn stored(&self, row: usize) -> (&[u32], &[f64]) {
+        stored((self.matrix, self.values), self.rows.get(row))
     }
 
     /// Asks for a later row, which the processor cannot foresee among listed ones.
@@ -73,12 +82,9 @@ impl Shard for SparseShard<'_> {
         if lanes == 1 {
             let out = &mut out[..self.width];
             for (row, factor) in rows.map(|(row, it)| (row, it[0])).filter(|it| it.1 != 0.0) {
-                let (columns, values) = self.stored(row);
                 out[0] += self.one * factor;
-                for (&column, value) in columns.iter().zip(values) {
-                    // SAFETY: `Sparse::new` checked the columns, and the design is wider by one.
-                    *unsafe { out.get_unchecked_mut(1 + column as usize) } += factor * value;
-                }
+                // SAFETY: `Sparse::new` checked the columns, and the design is wider by one.
+                unsafe { add_at(&mut out[1..], factor, self.stored(row)) };
             }
             return;
         }
@@ -126,17 +132,8 @@ impl Shard for SparseShard<'_> {
     #[inline(always)]
     fn dot_row(&self, row: usize, vector: &[f64]) -> f64 {
         self.fetch_ahead(row);
-        let ((columns, values), vector) = (self.stored(row), &vector[..self.width]);
         // SAFETY: `Sparse::new` checked the columns, and the design is wider by one.
-        let at = |column: i32| unsafe { vector.get_unchecked(1 + column as usize) };
-        let (columns, last_columns) = columns.as_chunks::<4>();
-        let (values, last_values) = values.as_chunks::<4>();
-        let mut sums = [self.one * vector[0], 0.0, 0.0, 0.0];
-        for (columns, values) in columns.iter().zip(values) {
-            (0..4).for_each(|i| sums[i] += at(columns[i]) * values[i]);
-        }
-        last_columns.iter().zip(last_values).for_each(|(&it, value)| sums[0] += at(it) * value);
-        (sums[0] + sums[1]) + (sums[2] + sums[3])
+        unsafe { dot_at(self.one * vector[0], self.stored(row), &vector[1..self.width]) }
     }
 
     fn row_square(&self, row: usize) -> f64 {

@@ -3,6 +3,7 @@
 use crate::data::table::{Selection, Table};
 use crate::error::Result;
 use crate::linear::centred::Centred;
+use crate::math::sparse::{add_at, dot_at};
 use crate::math::vector::{add_scaled, dot};
 use crate::optim::coordinate::Quadratic;
 use crate::runtime::Context;
@@ -37,9 +38,13 @@ impl<'a> ColumnQuadratic<'a> {
     pub fn fetch(&mut self, context: &Context, features: &[usize]) -> Result<()> {
         let (Centred { design, means, roots, .. }, matrix) =
             (self.centred, &self.centred.design.matrix);
-        let absent: Vec<usize> =
-            features.iter().copied().filter(|&j| self.columns[j].is_none()).collect();
+        let is_absent = |&j: &usize| self.columns[j].is_none();
         let is_scanned = matches!(matrix.table, Table::Sparse(_));
+        // Each fetch scans all of a sparse table, so past an eighth of the columns it takes them all.
+        let absent: Vec<usize> = match matrix.is_sparse() && 8 * features.len() > means.len() {
+            true => (0..means.len()).filter(is_absent).collect(),
+            false => features.iter().copied().filter(is_absent).collect(),
+        };
         let groups = absent.chunks(if is_scanned { usize::MAX } else { 32 });
         let groups = context.map(groups, 3 * absent.len() * design.n_rows, |group| {
             let mut columns = Vec::with_capacity(group.len());
@@ -87,15 +92,7 @@ impl Quadratic for ColumnQuadratic<'_> {
         let Column { values, positions, mean } = self.column(j);
         let Some(positions) = positions else { return dot(values, &self.residual) };
         // SAFETY: `fetch` indexed the roots by each position, and there is a residual for each root.
-        let residual = |at: u32| unsafe { self.residual.get_unchecked(at as usize) };
-        let term = |(&at, value): (&u32, &f64)| value * residual(at);
-        let ((positions, last_positions), (values, last_values)) =
-            (positions.as_chunks::<4>(), values.as_chunks::<4>());
-        let mut sums = [last_positions.iter().zip(last_values).map(term).sum(), 0.0, 0.0, 0.0];
-        for (positions, values) in positions.iter().zip(values) {
-            (0..4).for_each(|i| sums[i] += term((&positions[i], &values[i])));
-        }
-        let sum: f64 = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        let sum = unsafe { dot_at(0.0, (positions, values), &self.residual) };
         sum - mean * self.level * self.weight()
     }
 
@@ -126,10 +123,8 @@ impl Quadratic for ColumnQuadratic<'_> {
         let Some(positions) = positions else {
             return add_scaled(&mut self.residual, -delta, values);
         };
-        positions
-            .iter()
-            .zip(values)
-            .for_each(|(&at, value)| self.residual[at as usize] -= delta * value);
+        // SAFETY: as in `correlation`.
+        unsafe { add_at(&mut self.residual, -delta, (positions, values)) };
         self.level -= delta * mean;
     }
 

@@ -2,12 +2,14 @@
 
 use rand::RngExt;
 
+use super::compact::Compact;
 use super::{Memory, Params, Solution, Solver};
 use crate::data::design::Design;
 use crate::error::Result;
 use crate::linear::centred::Centred;
 use crate::linear::scatter::Scatter;
-use crate::math::vector::{add_scaled, dot, reciprocal};
+use crate::math::elementary::power_of_two_below;
+use crate::math::vector::{add_scaled, dot, reciprocal, scale};
 use crate::optim::conjugate::conjugate_gradients;
 use crate::optim::{Limits, Outcome, Stop};
 use crate::runtime::{Context, random};
@@ -19,6 +21,8 @@ const PLAIN_ITERATIONS: usize = 1_000;
 struct System<'a> {
     context: &'a Context<'a>,
     centred: &'a Centred<'a>,
+    /// The same rows, where that is quicker.
+    compact: Option<Compact<'a>>,
     alpha: f64,
     /// The reciprocal of the diagonal, or zero for a constant column.
     metric: Vec<f64>,
@@ -28,11 +32,18 @@ impl<'a> System<'a> {
     fn new(context: &'a Context, centred: &'a Centred, alpha: f64) -> Self {
         let spreads = (1..=centred.means.len()).map(|column| centred.moments.spread(column));
         let metric = spreads.map(|it| if it > 0.0 { reciprocal(it + alpha) } else { 0.0 });
-        Self { context, centred, alpha, metric: metric.collect() }
+        Self { context, centred, compact: None, alpha, metric: metric.collect() }
+    }
+
+    fn compacted(self) -> Self {
+        Self { compact: Compact::new(self.centred), ..self }
     }
 
     fn apply(&self, x: &[f64]) -> Result<Vec<f64>> {
-        let mut out = self.centred.gram_times(self.context, x)?;
+        let mut out = match &self.compact {
+            Some(rows) => rows.gram_times(x),
+            None => self.centred.gram_times(self.context, x)?,
+        };
         add_scaled(&mut out, self.alpha, x);
         Ok(out)
     }
@@ -56,6 +67,11 @@ impl<'a> System<'a> {
         is_singular: bool,
     ) -> Result<(Vec<f64>, Outcome)> {
         let (metric, mut x) = (&self.metric, vec![0.0; residual.len()]);
+        // In this unit, the residual's squares stay in range.
+        let sizes = residual.iter().zip(metric).map(|(it, weight)| it.abs() * weight.sqrt());
+        let largest = sizes.fold(0.0, f64::max);
+        let size = if largest > 0.0 { power_of_two_below(largest) } else { 1.0 };
+        scale(&mut residual, 1.0 / size);
         let tolerance = limits.tolerance.max(1e-14).powi(2) * self.size(&residual);
         let mut limits = Limits { tolerance, ..limits };
         let mut run = |preconditioner: &[f64], limits| {
@@ -75,13 +91,19 @@ impl<'a> System<'a> {
             let further = run(metric, limits)?;
             outcome = Outcome::new(outcome.iterations + further.iterations, further.stop);
         }
+        scale(&mut x, size);
         Ok((x, outcome))
+    }
+
+    /// Whether the penalty alone makes it well conditioned.
+    fn is_settled(&self) -> bool {
+        self.metric.iter().all(|&it| it == 0.0 || self.alpha * it > 1e-3)
     }
 
     /// Unless the penalty settles it: whether it finds random coefficients again from their image.
     /// A direction that is dependent, or nearly so, would stay lost.
     fn is_well_conditioned(&self, limits: Limits) -> Result<bool> {
-        if self.metric.iter().all(|&it| it == 0.0 || self.alpha * it > 1e-3) {
+        if self.is_settled() {
             return Ok(true);
         }
         let random = &mut random::stream(0, &[]);
@@ -123,27 +145,60 @@ pub fn fit(context: &Context, design: &Design, params: &Params) -> Result<Soluti
     Ok(solution)
 }
 
-/// For one target, the answer of a direct solver if iterating reaches it in a fraction of the time
-/// that factoring takes. Otherwise, the sums to factor.
+/// How many iterations take a fraction of the time of factoring.
+fn affordable(design: &Design) -> usize {
+    let (n, p) = (design.n_rows, design.n_features());
+    n.min(p).saturating_pow(3) / (100 * (n * (design.matrix.row_size() + 4) + p))
+}
+
+/// For one target and a wide table: the answer of a direct solver, if affordable iterations reach it.
+pub fn attempt_wide(context: &Context, centred: &Centred, alpha: f64) -> Result<Option<Solution>> {
+    let design = centred.design;
+    if !design.matrix.is_sparse() || alpha == 0.0 || affordable(design) < 20 {
+        return Ok(None);
+    }
+    let system = System::new(context, centred, alpha);
+    // Centring cancels the digits of a far-off column, which only a direct solver wins back.
+    let is_far = |j: usize| centred.moments.squares[j] > 1e4 * (centred.moments.spread(j) + alpha);
+    if !system.is_settled() || (1..=design.n_features()).any(is_far) {
+        return Ok(None);
+    }
+    let limits = Limits::new(1e-13, affordable(design).min(300));
+    let (x, outcome) =
+        system.compacted().solve(centred.first_correlations.clone(), limits, false)?;
+    let found = Solution {
+        rows: centred.row(0, &x),
+        solver: Solver::Descent,
+        rank: Some(design.n_rows - usize::from(design.has_intercept())),
+        outcome,
+        ..Solution::default()
+    };
+    Ok((outcome.stop == Stop::Converged).then_some(found))
+}
+
+/// The same for a tall table. If they do not reach it, the sums to factor.
 pub fn attempt(
     context: &Context,
     design: &Design,
     alpha: f64,
 ) -> Result<std::result::Result<Solution, Memory>> {
-    let p = design.n_features();
-    let affordable = (p * p * p / (100 * design.n_rows * (design.matrix.row_size() + 4))).min(100);
-    let sums = || Scatter::new(context, design).map(|it| Memory::summed(design, it));
-    if affordable < 20 {
-        return sums().map(Err);
+    if affordable(design) < 20 {
+        return Ok(Err(Memory::summed(design, Scatter::new(context, design)?)));
     }
-    let (centred, limits) = (Centred::new(context, design)?, Limits::new(1e-12, affordable));
-    let system = System::new(context, &centred, alpha);
-    let (memory, found) = context.both(
-        p * p,
-        || Ok((sums()?, system.is_well_conditioned(limits)?)),
+    let (centred, limits) =
+        (Centred::new(context, design)?, Limits::new(1e-12, affordable(design).min(100)));
+    let system = System::new(context, &centred, alpha).compacted();
+    let sums = || match &system.compact {
+        Some(rows) => rows.scatter(context),
+        None => Scatter::new(context, design),
+    };
+    // The sums take the second thread, unless the test of conditioning needs it.
+    let ((x, outcome), (is_sound, early)) = context.both(
+        design.n_features().pow(2),
         || system.solve(centred.first_correlations.clone(), limits, false),
+        || Ok((system.is_well_conditioned(limits)?, system.is_settled().then(sums).transpose()?)),
     )?;
-    let ((memory, is_sound), (x, outcome)) = (memory, found);
+    let memory = Memory::summed(design, early.map_or_else(sums, Ok)?);
     let residuals = system.residuals(centred.target(0), &x)?;
     let squares = dot(&residuals, &residuals);
     // Only the direct solvers judge rank by the rounding of far-off columns, or refine a tiny residual.

@@ -4,6 +4,7 @@
 //! the rows in extended precision, and where they cannot be trusted at all, QR or the SVD takes
 //! their place. Dependent columns get the answer of least norm.
 
+mod compact;
 mod factor;
 mod iterative;
 mod leave_one_out;

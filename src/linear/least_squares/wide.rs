@@ -3,7 +3,7 @@
 use faer::linalg::solvers::{Llt, Solve};
 use faer::{ColRef, Mat};
 
-use super::{Params, Solution, Solver};
+use super::{Params, Solution, Solver, iterative};
 use crate::data::design::Design;
 use crate::error::Result;
 use crate::linear::centred::Centred;
@@ -113,6 +113,11 @@ pub fn fit(
     known: Option<&Mat<f64>>,
 ) -> Result<Solution> {
     let centred = Centred::new(context, design)?;
+    if let (Solver::Auto, &[alpha], None) = (params.solver, params.alphas, known)
+        && let Some(solution) = iterative::attempt_wide(context, &centred, alpha)?
+    {
+        return Ok(solution);
+    }
     let is_summed = matches!(params.solver, Solver::Auto | Solver::Cholesky);
     let made = (is_summed && known.is_none()).then(|| kernel(context, &centred)).transpose()?;
     let kernel = made.as_ref().or(known.filter(|_| is_summed));
