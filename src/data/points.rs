@@ -93,11 +93,18 @@ impl Points {
             check_usable(table, rows, &values)?;
             return Ok(Self::new(width, values, Some((starts, columns))));
         }
-        let (values, seen) = copy_all(context, (table, rows), |block| Ok(are_usable(block)))?;
-        if seen.contains(&false) {
+        // Long rows are all but sure to need their squares, which are cheapest while in the cache.
+        let look = |block: &[f64]| {
+            let long_rows = block.chunks_exact(width).take_while(|_| width > 256);
+            Ok((are_usable(block), long_rows.map(|it| dot(it, it)).collect::<Vec<_>>()))
+        };
+        let (values, seen) = copy_all(context, (table, rows), look)?;
+        if seen.iter().any(|it| !it.0) {
             check_usable(table, rows, &values)?;
         }
-        Ok(Self::new(width, values, None))
+        let squares: Vec<f64> = seen.into_iter().flat_map(|it| it.1).collect();
+        let squares = if squares.is_empty() { OnceLock::new() } else { squares.into() };
+        Ok(Self { squares, ..Self::new(width, values, None) })
     }
 
     /// [`Self::gather`], with [`Self::check_sizes`].

@@ -8,7 +8,7 @@ use super::bytes::{Bytes, pair_cost};
 use super::metric::{Metric, Norm};
 use super::query::{Query, Shortlist, Wanted};
 use super::tree::Tree;
-use crate::data::points::{Point, Points};
+use crate::data::points::Points;
 use crate::data::table::Rows;
 use crate::data::tiles::{Probes, product_cost};
 use crate::error::{Error, Result};
@@ -80,6 +80,16 @@ fn filter_by_products(
             }
         });
     })
+}
+
+/// Whether, among a few rows, most lie no further from the origin than seven times from the next.
+fn is_near_origin(points: &Points) -> bool {
+    let rows = points.spaced(16);
+    let is_near = |pair: &&[u32]| {
+        let (a, b) = (points.get(pair[0] as usize), points.get(pair[1] as usize));
+        dot(a.values, a.values) <= 50.0 * a.squared_distance(b)
+    };
+    4 * rows.windows(2).filter(is_near).count() >= 3 * (rows.len() - 1)
 }
 
 impl Method {
@@ -226,17 +236,11 @@ impl Index {
                 Ok(tree)
             }
             _ if has_squares => {
-                let centre = points.centre();
                 // About an origin that is near enough, the filter is as sharp without a copy.
-                let spread = |row: u32| {
-                    points
-                        .get(row as usize)
-                        .squared_distance(Point { values: &centre, columns: None })
-                };
-                let nearest = points.spaced(7).into_iter().map(spread).fold(f64::MAX, f64::min);
-                let method = if dot(&centre, &centre) <= 100.0 * nearest {
+                let method = if is_near_origin(points) {
                     Method::Products(Vec::new(), None)
                 } else {
+                    let centre = points.centre();
                     let centred = points.clone().shifted(&centre);
                     Method::Products(centre, Some(centred))
                 };

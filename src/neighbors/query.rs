@@ -1,6 +1,6 @@
 //! One query's best rows so far.
 
-use super::metric::{Metric, is_blank};
+use super::metric::{Metric, Norm, is_blank};
 use crate::data::points::{Point, Points};
 use crate::math::smallest::{Numbered, Smallest};
 
@@ -43,6 +43,18 @@ impl<'a> Query<'a> {
             self.measured += 1;
             self.best.offer(self.metric.reduced(self.points.get(row as usize), self.point), row);
         }
+    }
+
+    /// Four at once, since one sum in the order of the columns waits on each of its additions.
+    fn measure_four(&mut self, rows: [u32; 4]) {
+        let (query, others) =
+            (self.point.values, rows.map(|it| self.points.get(it as usize).values));
+        let (others, mut sums) = (others.map(|it| &it[..query.len()]), [0.0; 4]);
+        for (column, value) in query.iter().enumerate() {
+            (0..4).for_each(|i| sums[i] = Norm::Squares.add(sums[i], others[i][column] - value));
+        }
+        self.measured += 4;
+        sums.into_iter().zip(rows).for_each(|(sum, row)| self.best.offer(sum, row));
     }
 
     /// Offers a row whose norm is known.
@@ -107,12 +119,30 @@ impl<'a, 'b> Shortlist<'a, 'b> {
         if self.waiting.len() <= 200 {
             self.waiting.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         }
-        for (lower, row) in self.waiting.drain(..) {
-            if lower > self.reach {
-                continue;
+        let Query { metric, point, .. } = *self.query;
+        let is_long =
+            metric == Metric::Euclidean && point.columns.is_none() && point.values.len() > 64;
+        let mut rest = &self.waiting[..];
+        while let Some(&(lower, row)) = rest.first() {
+            match rest
+                .first_chunk::<4>()
+                .filter(|four| is_long && four.iter().all(|it| it.0 <= self.reach))
+            {
+                Some(four) => {
+                    self.query.measure_four(four.map(|it| it.1));
+                    rest = &rest[4..];
+                }
+                None if lower > self.reach => {
+                    rest = &rest[1..];
+                    continue;
+                }
+                None => {
+                    self.query.measure(row);
+                    rest = &rest[1..];
+                }
             }
-            self.query.measure(row);
             self.reach = self.reach.min(self.query.best.limit().sqrt() * MARGIN);
         }
+        self.waiting.clear();
     }
 }

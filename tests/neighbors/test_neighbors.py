@@ -42,7 +42,7 @@ def awkward(random, n_rows, n_columns, flaws):
 @given(
     seed=st.integers(0, 10**6),
     n_rows=st.sampled_from([3, 50, 700, 3_000]),
-    n_columns=st.sampled_from([1, 3, 9, 70]),
+    n_columns=st.sampled_from([1, 3, 9, 70, 270]),
     flaws=st.sets(
         st.sampled_from(["ties", "duplicates", "units", "outliers", "clusters", "offset"]),
         max_size=3,
