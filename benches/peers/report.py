@@ -134,7 +134,8 @@ def machine() -> str:
 
     details = Path("/proc/cpuinfo")
     models = re.findall(r"model name\s*: (.*)", details.read_text()) if details.exists() else []
-    names = [packages_distributions().get(it, [it])[0] for it in LIBRARIES if find_spec(it)]
+    owners = packages_distributions()
+    names = [owners.get(it, [it])[0] for it in LIBRARIES if find_spec(it)]
     return (
         f"{models[0] if models else platform.machine()}, {os.cpu_count()} cores, {SIMD_LEVEL}; "
         f"Python {platform.python_version()}, {', '.join(f'{it} {version(it)}' for it in names)}."

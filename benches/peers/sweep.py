@@ -11,16 +11,21 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 import report
 import sweep_report
+from datasets import Split
 from races import OURS
 from sweep_shapes import SHAPES, TENTH, Shape, generate
-from sweep_subjects import SUBJECTS, Subject
+from sweep_subjects import SKLEARN, SUBJECTS, Subject
 from sweep_timing import measure
 
 ROOT = Path(__file__).parents[2]
 KEPT = ROOT / "target" / "sweep.json"
+#: A lead below this may be luck.
+CLOSE = 1.2
 #: Loaded once, before any fork.
 MODULES = """sklearn.ensemble sklearn.neural_network sklearn.naive_bayes sklearn.impute
 sklearn.kernel_approximation sklearnex.linear_model sklearnex.svm sklearnex.neighbors
@@ -33,6 +38,20 @@ def applies(subject: Subject, shape: Shape) -> bool:
         return "tall" in subject.shapes
     has_classes = subject.task not in ("numbers", "gaps")
     return shape.name in subject.shapes and (has_classes or shape.n_classes == 2)
+
+
+def confirm(cell: dict[str, dict[str, Any]], subject: Subject, shape: Shape, data: Split) -> None:
+    """If scikit-learn wins or nearly wins anything, each time becomes the median of three runs."""
+    ours, theirs = cell[OURS], cell.get(SKLEARN, {})
+    timed = [it for it in sweep_report.timed(ours) if it in sweep_report.timed(theirs)]
+    if any(theirs[it] < CLOSE * ours[it] for it in timed):
+        runs = {OURS: [ours], SKLEARN: [theirs]}
+        for contender in (SKLEARN, OURS, OURS, SKLEARN):
+            runs[contender].append(measure(subject, contender, shape, data))
+        for contender, own in runs.items():
+            times = [sweep_report.timed(it) for it in own]
+            for method in timed:
+                cell[contender][method] = median(it[method] for it in times if method in it)
 
 
 def run(
@@ -54,6 +73,7 @@ def run(
             for contender in [OURS] if shape is TENTH or shape.simd else subject.contenders:
                 if afresh or contender == OURS or contender not in cell:
                     cell[contender] = measure(subject, contender, shape, data)
+            confirm(cell, subject, shape, data)
             KEPT.write_text(json.dumps(results))
 
 

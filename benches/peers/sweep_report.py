@@ -37,13 +37,16 @@ def _cells(results: Results) -> Iterator[tuple[str, str, dict[str, Any], dict[st
             yield subject.name, shape.name, own[shape.name][OURS], peers
 
 
+def timed(found: dict[str, Any]) -> dict[str, float]:
+    """The seconds of each method that ran."""
+    others = ("memory", "score")
+    return {name: it for name, it in found.items() if type(it) is float and name not in others}
+
+
 def ratios(results: Results) -> Iterator[Ratio]:
     for subject, shape, ours, peers in _cells(results):
-        for method, time in ours.items():
-            times = {
-                name: it[method] for name, it in peers.items() if type(it.get(method)) is float
-            }
-            if times and type(time) is float and method not in ("memory", "score"):
+        for method, time in timed(ours).items():
+            if times := {name: it[method] for name, it in peers.items() if method in timed(it)}:
                 peer = min(times, key=times.__getitem__)
                 usual = times[SKLEARN] / time if SKLEARN in times else None
                 yield Ratio(subject, shape, method, time, peer, times[peer] / time, usual)
