@@ -9,6 +9,7 @@ from races import OURS
 from report import duration, markdown
 from sweep_shapes import SHAPES, TENTH
 from sweep_subjects import SKLEARN, SUBJECTS, Subject
+from sweep_timing import LIMIT
 
 #: By subject, shape, contender and method.
 Results = dict[str, dict[str, dict[str, dict[str, Any]]]]
@@ -53,11 +54,13 @@ def ratios(results: Results) -> Iterator[Ratio]:
 
 
 def faults(results: Results) -> Iterator[str]:
-    """Our errors, and fits that were quick at the price of their score."""
+    """Our errors, our calls that were stopped, and fits that were quick at the price of their score."""
     for subject, shape, ours, peers in _cells(results):
         for method, error in ours.items():
             if isinstance(error, str):
                 yield f"{subject}, {shape}, {method}: {error[:200]}"
+            elif error == LIMIT:
+                yield f"{subject}, {shape}, {method}: stopped after {LIMIT:g} s"
         scores = [it["score"] for it in peers.values() if "score" in it]
         if scores and ours.get("score", 1) < min(scores) - SLACK:
             yield f"{subject}, {shape}: test score {ours['score']:.2f} against {min(scores):.2f}"

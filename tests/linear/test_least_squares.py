@@ -197,6 +197,20 @@ def test_a_wide_sparse_table_with_a_far_off_column_is_factored(problem):
     assert Ridge(30).fit(X, y, weights).solver_ != "gd"
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("alpha", [0, 3])
+@pytest.mark.parametrize("spread", [0, 3])
+def test_partial_fit_on_far_more_columns_than_rows(problem, spread, alpha, intercept):
+    X, y, weights = problem(60, 500)
+    X = X * 10 ** np.random.default_rng(0).uniform(-spread, spread, 500)
+    X[40:50], X[:, 7] = X[:10], 2
+    model = (Ridge(alpha) if alpha else LinearRegression()).set_params(fit_intercept=intercept)
+    for rows in np.split(np.arange(60), [1, 25]):
+        model.partial_fit(X[rows], y[rows], weights[rows])
+    expected = reference(X, y, weights, alpha, intercept)
+    assert_allclose(terms(model), expected, atol=1e-8 * np.abs(expected).max())
+
+
 def test_a_vast_sparse_table_with_a_time_column(problem):
     X, y, _ = problem(12_000, 2_500, density=0.002)
     time = np.arange(12_000.0)

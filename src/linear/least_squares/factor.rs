@@ -27,6 +27,7 @@ pub struct Factor {
     pub amplification: f64,
     pub solver: Solver,
     /// Combinations of the columns that are taken to be zero, each of about one column's length.
+    /// Only a factor of sums is sure to list them.
     null: Mat<f64>,
 }
 
@@ -69,6 +70,35 @@ pub fn row_squares(matrix: &Mat<f64>) -> Vec<f64> {
         squares.iter_mut().zip(matrix.col_as_slice(j)).for_each(|(sum, it)| *sum += it * it);
     }
     squares
+}
+
+/// Gives each column of `root` its least norm, at a cost that is linear in the dependent columns.
+/// These are the last in `order`, and equal the first times W, the `links`. Of all [t - Ws; s], the
+/// shortest has s = Wᵀ(I + WWᵀ)⁻¹t, and any s leaves the fit as it is.
+fn shorten(
+    context: &Context,
+    root: &mut Mat<f64>,
+    links: &Mat<f64>,
+    order: &[usize],
+) -> Result<()> {
+    let rank = links.nrows();
+    let overlaps = dense::product(context, links.as_ref(), links.transpose())?;
+    let solver =
+        DampedInverse::new(context, (overlaps + Mat::<f64>::identity(rank, rank)).as_ref())?;
+    let mut kept = Mat::from_fn(rank, root.ncols(), |i, j| root[(order[i], j)]);
+    let (mut duals, mut moved) =
+        (Mat::<f64>::zeros(rank, root.ncols()), Mat::<f64>::zeros(links.ncols(), root.ncols()));
+    for _ in 0..3 {
+        let mut change = &kept - &duals;
+        solver.solve_columns(&mut change);
+        let step = dense::product(context, links.transpose(), change.as_ref())?;
+        kept -= dense::product(context, links.as_ref(), step.as_ref())?;
+        (duals, moved) = (duals + change, moved + step);
+    }
+    for (row, &at) in kept.row_iter().chain(moved.row_iter()).zip(order) {
+        root.row_mut(at).copy_from(row);
+    }
+    Ok(())
 }
 
 impl Factor {
@@ -168,9 +198,18 @@ impl Factor {
             // Rounding in a column of another unit would pass for a real part of the combination.
             let noise = (1e-14 * amplification).min(1e-9);
             let parts = dense::product(context, inverse.as_ref(), stairs.beside.as_ref())?;
+            let part =
+                |i: usize, j: usize| if parts[(i, j)].abs() > noise { parts[(i, j)] } else { 0.0 };
+            if solver != Solver::Cholesky && nullity > rank.max(200) {
+                let scale = |at: usize| scales[stairs.order[at]];
+                let links =
+                    Mat::from_fn(rank, nullity, |i, j| part(i, j) * scale(i) / scale(rank + j));
+                shorten(context, &mut inverse_root, &links, &stairs.order)?;
+                return Ok(Self { inverse_root, amplification, solver, null });
+            }
             null =
                 spread(&Mat::from_fn(rank + nullity, nullity, |i, j| match i.checked_sub(rank) {
-                    None if parts[(i, j)].abs() > noise => -parts[(i, j)],
+                    None => -part(i, j),
                     own => f64::from(own == Some(j)),
                 }));
             // Moving only along these combinations leaves the fit as it is, whatever the rounding.

@@ -97,7 +97,7 @@ impl Memory {
             Some(Packed(root.col_iter().flat_map(|column| column.iter().copied()).collect()));
     }
 
-    fn root(&self) -> Option<MatRef<'_, f64>> {
+    pub(super) fn root(&self) -> Option<MatRef<'_, f64>> {
         let (root, size) = (&self.root.as_ref()?.0, self.shift.len());
         Some(MatRef::from_column_major_slice(root, root.len() / size, size))
     }

@@ -22,6 +22,7 @@ use super::scatter::{Scatter, intercept};
 use crate::data::design::{Design, Origin};
 use crate::error::Result;
 use crate::loss::Penalty;
+use crate::math::dense;
 use crate::optim::{Limits, Outcome};
 use crate::runtime::{Context, reserve_memory};
 
@@ -161,7 +162,40 @@ pub fn fit_memory(
 ) -> Result<Solution> {
     memory.factorise(context)?;
     let alphas: Vec<f64> = params.alphas.iter().map(|it| it / memory.unit).collect();
+    if params.solver != Solver::Positive
+        && let Some(solution) = few_rows(context, &memory, &alphas)?
+    {
+        return Ok(Solution { memory: Some(memory), ..solution });
+    }
     solve(context, rows, memory, &Params { alphas: &alphas, ..*params })
+}
+
+/// Ridge from a QR factor with far fewer rows than columns, if the penalties outweigh its rounding.
+fn few_rows(context: &Context, memory: &Memory, alphas: &[f64]) -> Result<Option<Solution>> {
+    let Scatter { means, target_means, .. } = &memory.scatter;
+    let p = means.len();
+    let is_served = |root: &faer::MatRef<f64>| {
+        let squares = root.get(.., ..p).squared_norm_l2();
+        root.nrows() > 0
+            && p > 2 * root.nrows().max(100)
+            && alphas.iter().all(|it| squares < 1e12 * it)
+    };
+    let Some(root) = memory.root().filter(is_served) else { return Ok(None) };
+    let svd = dense::singular(context, root.get(.., ..p).transpose().to_owned())?;
+    let mut solution = Solution { solver: Solver::Svd, ..Solution::default() };
+    for (target, &alpha) in alphas.iter().enumerate() {
+        let targets: Vec<f64> = root.col(p + target).iter().copied().collect();
+        let (coefficients, rank) = wide::by_singular_values(&svd, &targets, alpha);
+        solution.rows.push(intercept(
+            memory.origin(),
+            target,
+            (means, target_means[target]),
+            &coefficients,
+        ));
+        solution.rows.extend(coefficients);
+        solution.rank = Some(rank);
+    }
+    Ok(Some(solution))
 }
 
 fn positive(

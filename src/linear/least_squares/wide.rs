@@ -105,6 +105,21 @@ fn sound_factor(context: &Context, kernel: &Mat<f64>, alpha: f64) -> Result<Opti
     Ok(is_sound.then_some(factor))
 }
 
+/// The coefficients and the rank, from the SVD of Xᵀ.
+pub fn by_singular_values(
+    (columns, values, rows): &(Mat<f64>, Vec<f64>, Mat<f64>),
+    targets: &[f64],
+    alpha: f64,
+) -> (Vec<f64>, usize) {
+    let rank = values.iter().filter(|&&it| it > 2e-15 * values[0]).count();
+    let mut coefficients = vec![0.0; columns.nrows()];
+    for (k, value) in values[..rank].iter().enumerate() {
+        let share = dot(rows.col_as_slice(k), targets) / (value + alpha / value);
+        add_scaled(&mut coefficients, share, columns.col_as_slice(k));
+    }
+    (coefficients, rank)
+}
+
 /// `known` is the [`kernel`], if that has been made already.
 pub fn fit(
     context: &Context,
@@ -142,15 +157,12 @@ pub fn fit(
             (solution.solver, solution.rank) =
                 (Solver::Cholesky, Some(design.n_rows - usize::from(design.has_intercept())));
         } else {
-            let (columns, values, rows) = match &mut svd {
+            let svd = match &mut svd {
                 Some(svd) => svd,
                 none => none.insert(dense::singular(context, centred.transposed(context, 0)?)?),
             };
-            let rank = values.iter().filter(|&&it| it > 2e-15 * values[0]).count();
-            for (k, value) in values[..rank].iter().enumerate() {
-                let share = dot(rows.col_as_slice(k), &targets) / (value + alpha / value);
-                add_scaled(&mut coefficients, share, columns.col_as_slice(k));
-            }
+            let rank;
+            (coefficients, rank) = by_singular_values(svd, &targets, alpha);
             (solution.solver, solution.rank) = (Solver::Svd, Some(rank));
         }
         solution.rows.extend(centred.row(target, &coefficients));
