@@ -44,6 +44,20 @@ pub fn pivoted_triangle(context: &Context, matrix: Mat<f64>) -> Result<(Mat<f64>
     })
 }
 
+/// An orthonormal basis of independent columns. With the largest rows first, pivoted QR keeps the
+/// digits of every row (Cox and Higham 1998).
+pub fn orthonormal(context: &Context, matrix: Mat<f64>) -> Result<Mat<f64>> {
+    context.apart(20.0 * flops(&matrix), move || {
+        let sizes: Vec<f64> = matrix.row_iter().map(|it| it.norm_max()).collect();
+        let mut order: Vec<usize> = (0..sizes.len()).collect();
+        order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
+        let sorted = Mat::from_fn(order.len(), matrix.ncols(), |i, j| matrix[(order[i], j)]);
+        let (basis, mut out) = (sorted.col_piv_qr().compute_thin_Q(), matrix);
+        basis.row_iter().zip(order).for_each(|(row, at)| out.row_mut(at).copy_from(row));
+        out
+    })
+}
+
 /// U, the singular values from the largest down, and V.
 pub fn singular(context: &Context, matrix: Mat<f64>) -> Result<(Mat<f64>, Vec<f64>, Mat<f64>)> {
     context.apart(40.0 * flops(&matrix), move || {

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -209,6 +210,25 @@ def test_partial_fit_on_far_more_columns_than_rows(problem, spread, alpha, inter
         model.partial_fit(X[rows], y[rows], weights[rows])
     expected = reference(X, y, weights, alpha, intercept)
     assert_allclose(terms(model), expected, atol=1e-8 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("units", [[1e9], [1e-9], [1e9, 1e6, 1e-6], np.logspace(-5, 5, 60)])
+def test_least_norm_among_many_dependent_columns_of_odd_units(units, seed):
+    random = np.random.default_rng(seed)
+    X, y = random.standard_normal((12, 60)), random.standard_normal(12)
+    X[:, : len(units)] *= units
+    model = LinearRegression(fit_intercept=False)
+    model.partial_fit(X[:5], y[:5]).partial_fit(X[5:], y[5:])
+    # Xᵀ(XXᵀ)⁻¹y, by elimination in exact fractions.
+    rows, targets = (np.vectorize(Fraction)(it) for it in (X, y))
+    system = np.c_[rows @ rows.T, targets]
+    for at in range(len(y)):
+        pivot = system[at] / system[at, at]
+        system -= np.outer(system[:, at], pivot)
+        system[at] = pivot
+    assert_allclose(model.coef_, (system[:, -1] @ rows).astype(float), atol=1e-12)
+    assert_allclose(model.predict(X), y, atol=1e-12)
 
 
 def test_a_vast_sparse_table_with_a_time_column(problem):

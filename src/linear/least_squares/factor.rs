@@ -73,8 +73,8 @@ pub fn row_squares(matrix: &Mat<f64>) -> Vec<f64> {
 }
 
 /// Gives each column of `root` its least norm, at a cost that is linear in the dependent columns.
-/// These are the last in `order`, and equal the first times W, the `links`. Of all [t - Ws; s], the
-/// shortest has s = Wᵀ(I + WWᵀ)⁻¹t, and any s leaves the fit as it is.
+/// These are the last in `order`, and equal the first times W, the `links`. The shortest answer is
+/// the projection on [I; Wᵀ].
 fn shorten(
     context: &Context,
     root: &mut Mat<f64>,
@@ -82,22 +82,13 @@ fn shorten(
     order: &[usize],
 ) -> Result<()> {
     let rank = links.nrows();
-    let overlaps = dense::product(context, links.as_ref(), links.transpose())?;
-    let solver =
-        DampedInverse::new(context, (overlaps + Mat::<f64>::identity(rank, rank)).as_ref())?;
-    let mut kept = Mat::from_fn(rank, root.ncols(), |i, j| root[(order[i], j)]);
-    let (mut duals, mut moved) =
-        (Mat::<f64>::zeros(rank, root.ncols()), Mat::<f64>::zeros(links.ncols(), root.ncols()));
-    for _ in 0..3 {
-        let mut change = &kept - &duals;
-        solver.solve_columns(&mut change);
-        let step = dense::product(context, links.transpose(), change.as_ref())?;
-        kept -= dense::product(context, links.as_ref(), step.as_ref())?;
-        (duals, moved) = (duals + change, moved + step);
-    }
-    for (row, &at) in kept.row_iter().chain(moved.row_iter()).zip(order) {
-        root.row_mut(at).copy_from(row);
-    }
+    let entry =
+        |i: usize, j: usize| i.checked_sub(rank).map_or(f64::from(i == j), |i| links[(j, i)]);
+    let basis = dense::orthonormal(context, Mat::from_fn(order.len(), rank, entry))?;
+    let given = Mat::from_fn(rank, root.ncols(), |i, j| root[(order[i], j)]);
+    let shares = dense::product(context, basis.get(..rank, ..).transpose(), given.as_ref())?;
+    let answers = dense::product(context, basis.as_ref(), shares.as_ref())?;
+    answers.row_iter().zip(order).for_each(|(row, &at)| root.row_mut(at).copy_from(row));
     Ok(())
 }
 
@@ -200,7 +191,7 @@ impl Factor {
             let parts = dense::product(context, inverse.as_ref(), stairs.beside.as_ref())?;
             let part =
                 |i: usize, j: usize| if parts[(i, j)].abs() > noise { parts[(i, j)] } else { 0.0 };
-            if solver != Solver::Cholesky && nullity > rank.max(200) {
+            if solver != Solver::Cholesky && nullity > rank {
                 let scale = |at: usize| scales[stairs.order[at]];
                 let links =
                     Mat::from_fn(rank, nullity, |i, j| part(i, j) * scale(i) / scale(rank + j));

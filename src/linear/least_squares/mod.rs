@@ -162,7 +162,7 @@ pub fn fit_memory(
 ) -> Result<Solution> {
     memory.factorise(context)?;
     let alphas: Vec<f64> = params.alphas.iter().map(|it| it / memory.unit).collect();
-    if params.solver != Solver::Positive
+    if !matches!(params.solver, Solver::Positive | Solver::Qr)
         && let Some(solution) = few_rows(context, &memory, &alphas)?
     {
         return Ok(Solution { memory: Some(memory), ..solution });
