@@ -14,7 +14,7 @@ from sklearn.utils import get_tags
 REASONS = "|".join(
     [
         # Magnitudes
-        "Rescale (it|X)",
+        "Rescale (it|X|them)",
         "infinity or a value beyond",
         "give a number within",
         "overflows",

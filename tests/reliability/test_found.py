@@ -66,3 +66,13 @@ def test_an_interval_that_overflows_is_an_error():
     model = ironfit.LinearRegression().fit([[0], [1e-40], [3e-40]], [0, 2, 3])
     with pytest.raises(ValueError, match="overflows"):
         model.predict_interval([[1e129]])
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_a_standard_error_whose_square_is_out_of_range(unit):
+    x, y = np.random.default_rng(0).standard_normal((2, 30))
+    plain = ironfit.curve_fit("a + b * x", x, y, [1, 1])
+    scaled = ironfit.curve_fit("a + b * x", x / unit, y * unit, [unit, unit * unit])
+    assert_allclose(scaled.stderr, plain.stderr * [unit, unit * unit], rtol=1e-6)
+    assert_allclose(scaled.cov[0, 1], plain.cov[0, 1] * unit**3, rtol=1e-6)
+    assert scaled.cov[1, 1] == (np.inf if unit > 1 else 0)

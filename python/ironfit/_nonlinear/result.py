@@ -135,16 +135,18 @@ class Estimates:
     def cov(self) -> Floats:
         """The parameters' covariance. It is infinite where the data cannot determine it."""
         root, unknown = self._root, self._is_unknown
-        if not np.count_nonzero(unknown):
+        if not np.count_nonzero(unknown) and np.vdot(root, root) < 1e300:
             return np.asarray(root @ root.swapaxes(-1, -2))
-        root = np.where(unknown[..., None], 0, root)
-        return np.where(
-            unknown[..., None] | unknown[..., None, :], np.inf, root @ root.swapaxes(-1, -2)
-        )
+        # Through the correlations, so that what overflows keeps its sign.
+        sizes = np.hypot.reduce(root, axis=-1, keepdims=True)
+        with np.errstate(all="ignore"):
+            units = np.nan_to_num(root / sizes)
+            found = units @ units.swapaxes(-1, -2) * sizes * sizes.swapaxes(-1, -2)
+        return np.where(unknown[..., None] | unknown[..., None, :], np.inf, found)
 
     @property
     def stderr(self) -> Floats:
-        return np.sqrt(np.diagonal(self.cov, axis1=-2, axis2=-1))
+        return np.where(self._is_unknown, np.inf, np.hypot.reduce(self._root, axis=-1))
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """(low, high) for each parameter, from Student's t, or the normal with `absolute_sigma`."""
