@@ -3,6 +3,7 @@
 import _thread
 import gc
 import os
+import signal
 import threading
 import time
 from itertools import pairwise
@@ -354,7 +355,10 @@ ENDLESS = [
 
 
 @pytest.mark.parametrize("model", ENDLESS, ids=lambda it: type(it).__name__)
-def test_ctrl_c_frees_the_workers(client, model):
+def test_ctrl_c_frees_the_workers(client, model, request):
+    # A shell starts its background jobs with SIGINT ignored, and the fit would then never end.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     with pytest.raises(KeyboardInterrupt):
         disturb_fit(client, model, _thread.interrupt_main)
     assert not hasattr(model, "n_features_in_")
