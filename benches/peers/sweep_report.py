@@ -54,7 +54,7 @@ def ratios(results: Results) -> Iterator[Ratio]:
 
 
 def faults(results: Results) -> Iterator[str]:
-    """Our errors, our calls that were stopped, and fits that were quick at the price of their score."""
+    """Our errors and stopped calls, and fits that were quick at the price of their score."""
     for subject, shape, ours, peers in _cells(results):
         for method, error in ours.items():
             if isinstance(error, str):

@@ -143,7 +143,8 @@ pub fn fit(
             (_, Some(kernel)) => sound_factor(context, kernel, alpha)?,
             _ => None,
         };
-        let (targets, mut coefficients) = (centred.target(target), vec![0.0; design.n_features()]);
+        let targets = centred.target(target);
+        let mut coefficients;
         if let Some(factor) = &factor {
             let solve = |values: &[f64]| -> Vec<f64> {
                 factor.solve(ColRef::from_slice(values)).iter().copied().collect()
