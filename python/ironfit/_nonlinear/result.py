@@ -146,7 +146,8 @@ class Estimates:
 
     @property
     def stderr(self) -> Floats:
-        return np.where(self._is_unknown, np.inf, np.hypot.reduce(self._root, axis=-1))
+        sizes: Floats = np.hypot.reduce(self._root, axis=-1)
+        return np.where(self._is_unknown, np.inf, sizes)
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """(low, high) for each parameter, from Student's t, or the normal with `absolute_sigma`."""
