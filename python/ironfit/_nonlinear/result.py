@@ -141,13 +141,12 @@ class Estimates:
         sizes = np.hypot.reduce(root, axis=-1, keepdims=True)
         with np.errstate(all="ignore"):
             units = np.nan_to_num(root / sizes)
-            found = units @ units.swapaxes(-1, -2) * sizes * sizes.swapaxes(-1, -2)
+            found: Floats = units @ units.swapaxes(-1, -2) * sizes * sizes.swapaxes(-1, -2)
         return np.where(unknown[..., None] | unknown[..., None, :], np.inf, found)
 
     @property
     def stderr(self) -> Floats:
-        sizes: Floats = np.hypot.reduce(self._root, axis=-1)
-        return np.where(self._is_unknown, np.inf, sizes)
+        return np.where(self._is_unknown, np.inf, np.hypot.reduce(self._root, axis=-1))
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """(low, high) for each parameter, from Student's t, or the normal with `absolute_sigma`."""
