@@ -14,7 +14,7 @@ from sklearn.utils import get_tags
 REASONS = "|".join(
     [
         # Magnitudes
-        "Rescale (it|X|them)",
+        "Rescale (it|X)",
         "infinity or a value beyond",
         "give a number within",
         "overflows",
