@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import linprog
 
 
 @pytest.mark.parametrize("weights", [None, [1, 0.5], [1, 1e-30]])
@@ -76,3 +77,16 @@ def test_a_standard_error_whose_square_is_out_of_range(unit):
     assert_allclose(scaled.stderr, plain.stderr * [unit, unit * unit], rtol=1e-6)
     assert_allclose(scaled.cov[0, 1], plain.cov[0, 1] * unit**3, rtol=1e-6)
     assert scaled.cov[1, 1] == (np.inf if unit > 1 else 0)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(40))
+def test_a_quantile_of_targets_that_span_a_hundred_orders_of_magnitude(seed):
+    random = np.random.default_rng(seed)
+    X = 0.7 * (random.random((30, 3)) < 0.5)[:, random.integers(0, 3, 37)]
+    y = 10 ** random.uniform(13, 127, 30) * random.choice([1, 1, -1], 30)
+    terms = np.c_[np.ones(30), X, np.eye(30), -np.eye(30)]
+    costs, bounds = np.repeat([0, 1], [38, 60]), [(None, None)] * 38 + [(0, None)] * 60
+    least = linprog(costs, A_eq=terms, b_eq=y / abs(y).max(), bounds=bounds).fun
+    residuals = y - ironfit.QuantileRegressor().fit(X, y).predict(X)
+    assert abs(residuals).sum() / abs(y).max() == pytest.approx(least, abs=1e-5)

@@ -4,6 +4,7 @@ use super::Design;
 use crate::data::shard::ask;
 use crate::data::table::{Selection, Stretch};
 use crate::error::Result;
+use crate::math::dense::mirror;
 use crate::math::product::Product;
 use crate::math::vector::{Aligned, stride};
 use crate::runtime::Context;
@@ -46,7 +47,7 @@ impl Design<'_> {
         Ok((products, width))
     }
 
-    /// The same for the shifted features, each with a weight. A sparse matrix fills both triangles.
+    /// The same for the shifted features, each with a weight, and with both triangles.
     pub fn weighted_row_products(
         &self,
         context: &Context,
@@ -54,12 +55,14 @@ impl Design<'_> {
     ) -> Result<(Aligned, usize)> {
         let (matrix, width) = (&self.matrix, stride(self.n_rows));
         if !matrix.is_sparse() {
-            return self.row_products(context, |j, column, out| {
+            let (mut products, _) = self.row_products(context, |j, column, out| {
                 let (shift, root) = (matrix.shift[j], weights[j].sqrt());
                 column.convert(out, |from, to| {
                     to.iter_mut().zip(from).for_each(|(to, it)| *to = (it - shift) * root)
                 });
-            });
+            })?;
+            mirror(&mut products, width);
+            return Ok((products, width));
         }
         let (mut products, mut is_cancelled) = (Aligned::zeros(width * width), false);
         matrix.table.read(matrix.all_columns(), &self.rows(), |j, column| {

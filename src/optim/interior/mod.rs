@@ -117,12 +117,16 @@ pub fn interior_point(
     };
     let (mut residuals, all_shares) = (targets.to_vec(), shares.iter().sum::<f64>());
     let (are_tied, mut infeasible) = (penalty.l2 > 0.0, f64::from(a.iter().any(|&it| it != 0.0)));
-    let mut outcome = Outcome::default();
+    let (mut outcome, mut best) = (Outcome::default(), (f64::INFINITY, x.clone()));
+    let mut objective;
     outcome.stop = loop {
         limits.begin(context, outcome.iterations)?;
         let gap = now.products(&now);
-        let objective = (0..n).map(|i| kinks.loss(i, residuals[i])).sum::<f64>()
+        objective = (0..n).map(|i| kinks.loss(i, residuals[i])).sum::<f64>()
             + 0.5 * penalty.l2 * dot(&x[1..], &x[1..]);
+        if objective <= best.0 * (1.0 + 1e-12) {
+            best = (objective.min(best.0), x.clone());
+        }
         // Outliers and heavy rows swell the objective without moving the answer, so they do not count.
         let usual = total.min(usual_weight * design.n_rows as f64) * kinks.scale;
         let is_tight = gap <= limits.tolerance * objective.clamp(1e-5 * usual, usual)
@@ -186,6 +190,11 @@ pub fn interior_point(
         add_scaled(&mut now.below, parts, &change.below);
         infeasible *= 1.0 - rooms;
     };
+    // If some fitted values dwarf the usual residual, their rounding keeps the gap open, and the
+    // steps that go on trying may lead anywhere.
+    if objective.is_nan() || objective > best.0 + 1e-8 * spread * total {
+        (x, outcome.stop) = (best.1, Stop::Stalled);
+    }
     // A coefficient is zero where the slope of its L1 term is not at a bound.
     for (i, &column) in (design.n_rows..).zip(&stack.units) {
         let effect =

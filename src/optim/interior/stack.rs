@@ -4,7 +4,7 @@ use faer::MatRef;
 
 use crate::data::design::Design;
 use crate::error::Result;
-use crate::math::dense::{DampedInverse, mirror};
+use crate::math::dense::DampedInverse;
 use crate::math::vector::{add_scaled, reciprocal};
 use crate::runtime::{Context, reserve_memory};
 
@@ -65,9 +65,7 @@ impl Stack<'_> {
         let freedoms: Vec<f64> = diagonal.into_iter().map(reciprocal).collect();
         let (mut products, stride) = self.design.weighted_row_products(context, &freedoms[1..])?;
         own.iter().enumerate().for_each(|(i, weight)| products[i * stride + i] += 1.0 / weight);
-        if !self.design.matrix.is_sparse() {
-            mirror(&mut products, stride);
-        }
+
         let products = MatRef::from_column_major_slice_with_stride(&products, n, n, stride);
         let (inverse, mut ones) =
             (DampedInverse::new(context, products)?, vec![self.design.matrix.one; n]);
