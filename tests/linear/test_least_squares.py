@@ -212,6 +212,19 @@ def test_partial_fit_on_far_more_columns_than_rows(problem, spread, alpha, inter
     assert_allclose(terms(model), expected, atol=1e-8 * np.abs(expected).max())
 
 
+@pytest.mark.parametrize("shape", [(30, 300), (30, 40), (60, 40)])
+@pytest.mark.parametrize("offset", [0, 1e6, 1e9])
+def test_partial_fit_of_equal_rows_beside_which_the_penalty_is_tiny(offset, shape):
+    random, copies = np.random.default_rng(0), shape[0] // 15
+    distinct = 1e4 * random.standard_normal((15, shape[1])) + offset
+    X, y = np.tile(distinct, (copies, 1)), random.standard_normal(shape[0])
+    left, values, right = np.linalg.svd(distinct, full_matrices=False)
+    means = y.reshape(copies, 15).mean(axis=0)
+    expected = means @ left / (values + 1 / (copies * values)) @ right
+    model = Ridge(fit_intercept=False).partial_fit(X[:20], y[:20]).partial_fit(X[20:], y[20:])
+    assert_allclose(model.coef_, expected, atol=1e-8 * abs(expected).max())
+
+
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("units", [[1e9], [1e-9], [1e9, 1e6, 1e-6], np.logspace(-5, 5, 60)])
 def test_least_norm_among_many_dependent_columns_of_odd_units(units, seed):

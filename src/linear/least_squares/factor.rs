@@ -14,7 +14,9 @@ use crate::math::vector::{dot, reciprocal};
 use crate::runtime::Context;
 
 /// In a matrix of unit columns, a direction shorter than this is rounding.
-const RANK_CUT: f64 = 1e-13;
+pub const RANK_CUT: f64 = 1e-13;
+/// How much of a column's length before any shift counts towards its unit.
+pub const SIZE_SHARE: f64 = 0.01;
 /// The same for squared lengths in a matrix of sums.
 const SUMS_CUT: f64 = 1e-11;
 /// Beyond this amplification, refining the normal equations is slow or unsure.
@@ -139,7 +141,7 @@ impl Factor {
         solver: Solver,
     ) -> Result<Self> {
         let (n_rows, p) = (root.nrows(), sizes.len());
-        let length = |j: usize| root.col(j).norm_l2().hypot(alpha.sqrt()) + 0.01 * sizes[j];
+        let length = |j: usize| root.col(j).norm_l2().hypot(alpha.sqrt()) + SIZE_SHARE * sizes[j];
         let scales: Vec<f64> = (0..p).map(|j| reciprocal(length(j))).collect();
         let live: Vec<usize> =
             (0..p).filter(|&j| root.col(j).norm_l2() * scales[j] > RANK_CUT * 1e-3).collect();

@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use super::compact::Compact;
-use super::{Memory, Params, Solution, Solver};
+use super::{Memory, Params, Solution, Solver, wide};
 use crate::data::design::Design;
 use crate::error::Result;
 use crate::linear::centred::Centred;
@@ -169,7 +169,7 @@ pub fn attempt_wide(context: &Context, centred: &Centred, alpha: f64) -> Result<
     let found = Solution {
         rows: centred.row(0, &x),
         solver: Solver::Descent,
-        rank: Some(design.n_rows - usize::from(design.has_intercept())),
+        rank: Some(wide::full_rank(design)),
         outcome,
         ..Solution::default()
     };

@@ -4,7 +4,7 @@ use faer::{ColRef, Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
 use super::Solver;
-use super::factor::{Factor, Staircase};
+use super::factor::{Factor, RANK_CUT, SIZE_SHARE, Staircase};
 use crate::data::design::{Design, Origin};
 use crate::error::{Result, ensure};
 use crate::linear::scatter::Scatter;
@@ -102,9 +102,45 @@ impl Memory {
         Some(MatRef::from_column_major_slice(root, root.len() / size, size))
     }
 
+    /// The sum of squares of the root's columns, without the targets.
+    pub(super) fn root_squares(&self) -> f64 {
+        self.root().map_or(0.0, |it| it.get(.., ..self.scatter.means.len()).squared_norm_l2())
+    }
+
     /// Makes sure that it holds a root.
     pub(super) fn factorise(&mut self, context: &Context) -> Result<()> {
         self.any_root(context).map(|root| self.set_root(root.as_ref()))
+    }
+
+    /// Zeroes the directions of the root that are only rounding, as equal rows leave. Beside a small
+    /// penalty they would pass for signal, and fit the targets' residuals.
+    pub(super) fn drop_rounding(&mut self, context: &Context) -> Result<()> {
+        /// So short that no target is a pivot before a column that counts.
+        const TARGET_LENGTH: f64 = 1e-10 * RANK_CUT;
+        let (mut root, sizes) = (self.any_root(context)?, self.sizes());
+        let unit = |(j, column): (usize, ColRef<f64>)| match sizes.get(j) {
+            Some(size) => column.norm_l2() + SIZE_SHARE * size,
+            None => column.norm_l2() / TARGET_LENGTH,
+        };
+        let units: Vec<f64> = root.col_iter().enumerate().map(unit).collect();
+        let scaled =
+            Mat::from_fn(root.nrows(), units.len(), |i, j| root[(i, j)] * reciprocal(units[j]));
+        let (upper, order) = dense::pivoted_triangle(context, scaled)?;
+        let rank = (0..upper.nrows()).take_while(|&i| upper[(i, i)].abs() > RANK_CUT).count();
+        if rank < upper.nrows().min(sizes.len()) {
+            root = Mat::zeros(upper.nrows(), units.len());
+            for (column, j) in upper.col_iter().zip(order) {
+                let height = if j < sizes.len() { rank } else { upper.nrows() };
+                (0..height).for_each(|i| root[(i, j)] = column[i] * units[j]);
+            }
+            self.set_root(root.as_ref());
+        }
+        Ok(())
+    }
+
+    /// Each column's length before any shift, as far as its mean makes it.
+    fn sizes(&self) -> Vec<f64> {
+        self.means().map(|mean| mean.abs() * self.scatter.weight.sqrt()).collect()
     }
 
     pub fn origin(&self) -> Origin<'_> {
@@ -213,8 +249,7 @@ impl Memory {
         alpha: f64,
         solver: Solver,
     ) -> Result<Option<Factor>> {
-        let sizes: Vec<f64> =
-            self.means().map(|mean| mean.abs() * self.scatter.weight.sqrt()).collect();
+        let sizes = self.sizes();
         match self.root() {
             Some(root) => {
                 Factor::of_root(context, root.get(.., ..sizes.len()), &sizes, alpha, solver)

@@ -162,6 +162,10 @@ pub fn fit_memory(
 ) -> Result<Solution> {
     memory.factorise(context)?;
     let alphas: Vec<f64> = params.alphas.iter().map(|it| it / memory.unit).collect();
+    let squares = memory.root_squares();
+    if alphas.iter().any(|&it| it > 0.0 && squares > 1e8 * it) {
+        memory.drop_rounding(context)?;
+    }
     if !matches!(params.solver, Solver::Positive | Solver::Qr)
         && let Some(solution) = few_rows(context, &memory, &alphas)?
     {
@@ -175,7 +179,7 @@ fn few_rows(context: &Context, memory: &Memory, alphas: &[f64]) -> Result<Option
     let Scatter { means, target_means, .. } = &memory.scatter;
     let p = means.len();
     let is_served = |root: &faer::MatRef<f64>| {
-        let squares = root.get(.., ..p).squared_norm_l2();
+        let squares = memory.root_squares();
         root.nrows() > 0
             && p > 2 * root.nrows().max(100)
             && alphas.iter().all(|it| squares < 1e12 * it)

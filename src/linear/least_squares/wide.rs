@@ -14,6 +14,11 @@ use crate::runtime::{Context, reserve_memory};
 /// The most values that a sparse table is expanded to unasked.
 pub const MAX_DENSIFIED: usize = 20_000_000;
 
+/// The rank of independent rows, one of which centring takes.
+pub fn full_rank(design: &Design) -> usize {
+    design.n_rows - usize::from(design.has_intercept())
+}
+
 /// The direction that centring removes, long enough to be the first singular vector.
 pub fn filler(centred: &Centred) -> Vec<f64> {
     let design = centred.design;
@@ -155,8 +160,7 @@ pub fn fit(
             add_scaled(&mut residual, -1.0, &centred.multiply(context, &coefficients)?);
             add_scaled(&mut residual, -alpha, &duals);
             add_scaled(&mut coefficients, 1.0, &centred.correlate(context, &solve(&residual))?);
-            (solution.solver, solution.rank) =
-                (Solver::Cholesky, Some(design.n_rows - usize::from(design.has_intercept())));
+            (solution.solver, solution.rank) = (Solver::Cholesky, Some(full_rank(design)));
         } else {
             let svd = match &mut svd {
                 Some(svd) => svd,
