@@ -1,10 +1,12 @@
 //! Rows of any table, copied into floats that are stored by row.
 
-use super::design::Matrix;
+use std::mem::MaybeUninit;
+
+use super::design::{Matrix, is_by_column};
 use super::table::{LARGEST, Number, Rows, Selection, Table, Values, with_view};
 use crate::error::{Error, Result};
 use crate::math::simd::vectorized;
-use crate::runtime::{Context, reserve_memory, zeroed};
+use crate::runtime::{Context, reserve_memory, with_huge_pages};
 
 /// Writes some rows of a table over zeros.
 pub fn copy_rows(table: &Table, rows: &Rows, out: &mut [f64]) {
@@ -61,13 +63,21 @@ pub fn copy_all<T: Send>(
     reserve_memory(24.0 * count as f64 * width as f64, || {
         format!("Holding {count} rows of {width} columns")
     })?;
-    let (mut values, step) = (zeroed(count * width), (16_384 / width).max(16));
-    let blocks = values.chunks_mut(step * width).enumerate();
+    let is_by_row = matches!(table, Table::Dense(_)) && !is_by_column(table);
+    let step = (16_384 / width).max(if is_by_row { 1 } else { 16 });
+    // Each block is zeroed as it is filled. The allocator would zero all of them on one thread.
+    let mut values = with_huge_pages(Vec::with_capacity(count * width));
+    let blocks = values.spare_capacity_mut()[..count * width].chunks_mut(step * width).enumerate();
     let seen = context.map(blocks, count * width, |(block, out)| {
+        out.fill(MaybeUninit::new(0.0));
+        // SAFETY: it has just been filled.
+        let out = unsafe { out.assume_init_mut() };
         let own = rows.slice(block * step..block * step + out.len() / width);
         copy_rows(table, &own, out);
         look(out)
     })?;
+    // SAFETY: `map` succeeded, so it has visited every block.
+    unsafe { values.set_len(count * width) };
     Ok((values, seen))
 }
 

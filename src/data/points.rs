@@ -192,14 +192,15 @@ impl Points {
     /// The same rows without their zeros, if those are most of their values, as in one-hot columns.
     pub fn thinned(&self) -> &Self {
         let thin = || {
-            let (mut held, most) = (0, if self.is_sparse() { 0 } else { self.values.len() });
-            for part in self.values.chunks(4_096).take_while(|_| most > 0) {
-                held += part.iter().filter(|&&it| it != 0.0).count();
-                if 4 * held >= most {
-                    break;
-                }
+            let held_in = |values: &[f64]| values.iter().filter(|&&it| it != 0.0).count();
+            let is_full = |row: u32| 4 * held_in(self.get(row as usize).values) >= self.n_columns;
+            if self.is_sparse()
+                || self.spaced(16).into_iter().filter(|&it| is_full(it)).count() > 12
+            {
+                return None;
             }
-            (4 * held < most).then(|| {
+            let held = held_in(&self.values);
+            (4 * held < self.values.len()).then(|| {
                 let mut starts = vec![0];
                 let (mut columns, mut values) =
                     (Vec::with_capacity(held), Vec::with_capacity(held));

@@ -1,19 +1,17 @@
 //! The ways to search, and the choice among them by a trial on the rows themselves.
 
-use fearless_simd::{f64x8, prelude::*};
 use serde::{Deserialize, Serialize};
 
 #[cfg(target_arch = "x86_64")]
 use super::bytes::{Bytes, pair_cost};
 use super::metric::{Metric, Norm};
+use super::products::{self, is_near_origin};
 use super::query::{Query, Shortlist, Wanted};
 use super::tree::Tree;
 use crate::data::points::Points;
 use crate::data::table::Rows;
-use crate::data::tiles::{Probes, product_cost};
+use crate::data::tiles::product_cost;
 use crate::error::{Error, Result};
-use crate::math::simd::vectorized;
-use crate::math::vector::dot;
 use crate::runtime::Context;
 
 /// How many training rows are tried as queries.
@@ -49,49 +47,6 @@ pub struct Index {
     pub cost: f64,
 }
 
-/// A filter on ‖x‖² + ‖q‖² - 2 x·q, whose error is at most a known share of ‖x‖² + ‖q‖².
-fn filter_by_products(
-    context: &Context,
-    points: &Points,
-    queries: &Points,
-    lists: &mut [Shortlist],
-) -> Result<()> {
-    let (probes, squares) = (Probes::all(queries), points.squares());
-    let share = 5e-16 * (points.n_columns() + 8) as f64;
-    let bar =
-        |list: &Shortlist, square: f64| list.reach * list.reach - (1.0 - share) * square + 1e-300;
-    let mut bars: Vec<f64> =
-        lists.iter().zip(&probes.squares).map(|(list, &square)| bar(list, square)).collect();
-    bars.resize(probes.squares.len(), f64::NEG_INFINITY);
-    probes.products(context, points, &Rows::Range(0..points.count()), |mut tile| {
-        let first = tile.probes.start;
-        vectorized!(simd => for (row, products) in tile.each() {
-            let own = (1.0 - share) * squares[row];
-            for (start, products) in (first..).step_by(8).zip(products.as_chunks::<8>().0) {
-                let least = f64x8::from_slice(simd, products) * -2.0 + own;
-                let mut passed = least.simd_le(f64x8::from_slice(simd, &bars[start..start + 8])).to_bitmask();
-                while passed != 0 {
-                    let (lane, query) = (passed.trailing_zeros() as usize, start + passed.trailing_zeros() as usize);
-                    let both = squares[row] + probes.squares[query];
-                    let (square, error) = (both - 2.0 * products[lane], share * both + 1e-300);
-                    lists[query].offer(row as u32, (square - error).max(0.0).sqrt(), (square + error).sqrt());
-                    (bars[query], passed) = (bar(&lists[query], probes.squares[query]), passed & (passed - 1));
-                }
-            }
-        });
-    })
-}
-
-/// Whether, among a few rows, most lie no further from the origin than seven times from the next.
-fn is_near_origin(points: &Points) -> bool {
-    let rows = points.spaced(16);
-    let is_near = |pair: &&[u32]| {
-        let (a, b) = (points.get(pair[0] as usize), points.get(pair[1] as usize));
-        dot(a.values, a.values) <= 50.0 * a.squared_distance(b)
-    };
-    4 * rows.windows(2).filter(is_near).count() >= 3 * (rows.len() - 1)
-}
-
 impl Method {
     /// Answers the queries, which are the rows of `block`. Returns the nanoseconds that it reckons.
     fn run(
@@ -125,9 +80,9 @@ impl Method {
             Self::Products(centre, centred) => filtered(&|lists| {
                 match centred {
                     Some(centred) => {
-                        filter_by_products(context, centred, &block.clone().shifted(centre), lists)
+                        products::filter(context, centred, &block.clone().shifted(centre), lists)
                     }
-                    None => filter_by_products(context, points, block, lists),
+                    None => products::filter(context, points, block, lists),
                 }?;
                 Ok(pairs * product_cost(points))
             })?,

@@ -9,7 +9,9 @@ mod bytes;
 mod index;
 mod metric;
 mod model;
+mod products;
 mod query;
+mod rough;
 mod tree;
 
 pub use index::Search;

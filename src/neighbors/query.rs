@@ -122,24 +122,12 @@ impl<'a, 'b> Shortlist<'a, 'b> {
         let Query { metric, point, .. } = *self.query;
         let is_long =
             metric == Metric::Euclidean && point.columns.is_none() && point.values.len() > 64;
-        let mut rest = &self.waiting[..];
-        while let Some(&(lower, row)) = rest.first() {
-            match rest
-                .first_chunk::<4>()
-                .filter(|four| is_long && four.iter().all(|it| it.0 <= self.reach))
-            {
-                Some(four) => {
-                    self.query.measure_four(four.map(|it| it.1));
-                    rest = &rest[4..];
-                }
-                None if lower > self.reach => {
-                    rest = &rest[1..];
-                    continue;
-                }
-                None => {
-                    self.query.measure(row);
-                    rest = &rest[1..];
-                }
+        for group in self.waiting.chunks(if is_long { 4 } else { 1 }) {
+            let within = group.iter().filter(|it| it.0 <= self.reach);
+            match within.clone().count() {
+                0 => continue,
+                4 => self.query.measure_four(std::array::from_fn(|at| group[at].1)),
+                _ => within.for_each(|it| self.query.measure(it.1)),
             }
             self.reach = self.reach.min(self.query.best.limit().sqrt() * MARGIN);
         }

@@ -89,6 +89,16 @@ def test_metrics_on_dense_and_sparse_rows(density, metric, algorithm):
     )
 
 
+@pytest.mark.parametrize("unit", [1e-40, 1e-20, 1, 1e17, 1e30])
+@pytest.mark.parametrize("gap", [0, 1e2, 1e5])
+def test_long_rows_beyond_the_range_or_the_digits_of_float32(gap, unit):
+    random = np.random.default_rng(0)
+    X = unit * (random.standard_normal((420, 1_500)) + gap * random.integers(-3, 4, (420, 1)))
+    X, queries = X[:350], X[350:]
+    found = NearestNeighbors().fit(X).kneighbors(queries, return_distance=False)
+    assert_array_equal(found, np.argsort(reduced(queries, X, 2), kind="stable")[:, :5])
+
+
 def test_a_large_power_neither_overflows_nor_vanishes():
     X = np.array([[3.0, 0], [1, 1], [2, 0]])
     for unit in (1e-30, 1e30):
