@@ -180,3 +180,13 @@ def test_a_vanishing_penalty_on_almost_dependent_columns(alpha):
     X, y = x[:, None] ** np.arange(1, 6), np.sin(9 * x)
     best = ironfit.LinearRegression().fit(X, y).score(X, y)
     assert Lasso(alpha).fit(X, y).score(X, y) == pytest.approx(best, abs=1e-6)
+
+
+@pytest.mark.parametrize("count", [7, 8, 21])
+def test_a_sparse_path_equals_the_dense_one(problem, count):
+    X, y, _ = problem(300, 1_500, density=0.02)
+    sparse, dense = (
+        ironfit.enet_path(it, y, alphas=count, eps=0.05, tol=1e-12) for it in (X, X.toarray())
+    )
+    assert_allclose(sparse[0], dense[0])
+    assert_allclose(sparse[1], dense[1], atol=1e-6 * abs(dense[1]).max())

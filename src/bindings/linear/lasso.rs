@@ -52,7 +52,7 @@ pub fn lasso_paths<'py>(
         reserve_memory(24.0 * count as f64 * p as f64, || format!("A path of {count} fits"))?;
         let paths = context.map(0..n_targets, usize::MAX / 2, |target| {
             let start = start.as_ref().map(|all| &all[target * p..][..p]);
-            problem.path(context, target, &penalties, &settings, start)
+            problem.shared_path(context, target, &penalties, &settings, start)
         })?;
         let (solutions, mut rows) = (paths.concat(), zeroed(count * (1 + p)));
         for (at, (out, solution)) in rows.chunks_exact_mut(1 + p).zip(&solutions).enumerate() {

@@ -151,6 +151,28 @@ impl<'a> Problem<'a> {
         Ok(largest / self.weight() * (1.0 + 1e-14))
     }
 
+    /// [`Self::path`] for a caller with threads to spare. Descent on sparse columns is serial, so a
+    /// long path is solved as two, each of every other penalty.
+    pub fn shared_path(
+        &self,
+        context: &Context,
+        target: usize,
+        penalties: &[Penalty],
+        settings: &Settings,
+        start: Option<&[f64]>,
+    ) -> Result<Vec<Solution>> {
+        let is_sparse = matches!(self, Self::Rows(it) if it.design.matrix.is_sparse() );
+        if !is_sparse || penalties.len() < 8 {
+            return self.path(context, target, penalties, settings, start);
+        }
+        let strands = context.map(0..2, usize::MAX / 2, |first| {
+            let own: Vec<Penalty> = penalties[first..].iter().copied().step_by(2).collect();
+            let limits = if first == 0 { settings.limits } else { settings.limits.quiet() };
+            self.path(context, target, &own, &Settings { limits, ..*settings }, start)
+        })?;
+        Ok((0..penalties.len()).map(|at| strands[at % 2][at / 2].clone()).collect())
+    }
+
     /// Solves for each penalty in turn, each from the answer before, and the first from `start`.
     pub fn path(
         &self,
