@@ -2,14 +2,14 @@
 
 use crate::data::design::{Design, Shard};
 use crate::error::Result;
-use crate::math::vector::{add_scaled, dot};
+use crate::math::vector::{Aligned, add_scaled, dot};
 use crate::runtime::Context;
 
 /// One output's weights, as `sums - count · centres / units`, so that an update by a sparse row
 /// stays sparse although the columns are centred.
 #[derive(Clone)]
 pub struct Weights {
-    sums: Vec<f64>,
+    sums: Aligned,
     count: f64,
     /// `sums · centres`.
     at_centre: f64,
@@ -42,14 +42,16 @@ impl Geometry {
     }
 
     /// From coefficients of the shifted design.
-    pub fn weights(&self, mut sums: Vec<f64>) -> Weights {
+    pub fn weights(&self, coefficients: Vec<f64>) -> Weights {
+        let mut sums = Aligned::zeros(coefficients.len());
+        sums.copy_from_slice(&coefficients);
         let at_centre = dot(&sums, &self.centres);
         sums[0] += at_centre;
         Weights { sums, count: 0.0, at_centre }
     }
 
     pub fn coefficients(&self, weights: &Weights) -> Vec<f64> {
-        let mut out = weights.sums.clone();
+        let mut out = weights.sums.to_vec();
         add_scaled(&mut out, -weights.count, &self.pulls);
         out[0] -= dot(&out, &self.centres);
         out

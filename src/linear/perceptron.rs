@@ -3,6 +3,8 @@
 //! With more than two classes, a mistake moves the right class up and its best rival down, so it
 //! ends without mistakes wherever some linear rule does.
 
+use std::sync::Mutex;
+
 use ndarray::ArrayView2;
 use rand::seq::SliceRandom;
 
@@ -32,7 +34,15 @@ pub struct Params {
 }
 
 /// The share of the weight that each candidate gets wrong. One output's coefficients follow another's.
-fn error_rates(context: &Context, design: &Design, candidates: &[Vec<f64>]) -> Result<Vec<f64>> {
+/// Counting stops once a candidate is past the `bar`.
+fn error_rates(
+    context: &Context,
+    design: &Design,
+    candidates: &[Vec<f64>],
+    bar: f64,
+) -> Result<Vec<f64>> {
+    // What all threads have found so far. Its rounding varies, and so decides nothing near the bar.
+    let running: Vec<_> = candidates.iter().map(|_| Mutex::new(0.0)).collect();
     let (width, outputs) = (design.width(), candidates[0].len() / design.width());
     let lanes = lanes(outputs);
     let packed: Vec<_> = candidates.iter().map(|it| in_lanes(it, width, width)).collect();
@@ -42,14 +52,20 @@ fn error_rates(context: &Context, design: &Design, candidates: &[Vec<f64>]) -> R
         pass,
         || vec![0.0; candidates.len()],
         |errors, raw, block, shard| {
-            for (errors, packed) in errors.iter_mut().zip(&packed) {
+            for ((errors, packed), running) in errors.iter_mut().zip(&packed).zip(&running) {
+                let so_far = || running.lock().expect("no holder panics");
+                if *so_far() > bar * (1.0 + 1e-6) {
+                    continue;
+                }
                 shard.multiply(packed, outputs, raw);
                 let is_wrong = |(raw, row): (&[f64], usize)| {
                     f64::from(best_class(&raw[..outputs]) as f64 != design.targets[row])
                         * design.weights.get(row)
                 };
-                *errors += raw.chunks_exact(lanes).zip(block.clone()).map(is_wrong).sum::<f64>()
+                let found = raw.chunks_exact(lanes).zip(block.clone()).map(is_wrong).sum::<f64>()
                     / design.weights.total;
+                *errors += found;
+                *so_far() += found;
             }
         },
     )
@@ -74,6 +90,7 @@ struct Learner<'a> {
     geometry: Geometry,
     overlaps: Vec<f64>,
     weights: Vec<Weights>,
+
     /// The mean of the weights over all steps is `weights - timed / steps` (Daumé 2006).
     timed: Vec<Weights>,
     steps: f64,
@@ -110,6 +127,7 @@ impl Learner<'_> {
         self.steps += 1.0;
         let mut update = |k: usize, sign: f64| {
             let step = sign * self.params.rate * weight;
+
             self.weights[k].add(shard, at, overlap, &self.geometry, step);
             if self.params.has_pocket {
                 self.timed[k].add(shard, at, overlap, &self.geometry, step * steps);
@@ -143,7 +161,10 @@ impl Learner<'_> {
         let rows: Vec<u32> = (0..design.n_rows).map(in_table).collect();
         let (mut wrong, mut scores) = (0.0, vec![0.0; self.weights.len()]);
         let (all, mut facts) = ((&Rows::Listed(&rows), 0..design.n_rows), Vec::new());
-        design.matrix.visit(context, all, design.matrix.block_rows(), |block, shard| {
+        // A whole block of long rows would push the weights out of the cache.
+        let is_long = !design.matrix.is_sparse() && design.width() > 512;
+        let block_rows = if is_long { 4 } else { design.matrix.block_rows() };
+        design.matrix.visit(context, all, block_rows, |block, shard| {
             // In a loop of their own, the cache misses of shuffled rows overlap.
             facts.extend(block.map(|it| positions.get(it)).map(|row| Row {
                 overlap: overlaps[row],
@@ -217,7 +238,8 @@ impl Pocket<'_> {
         if is_held || offer.mistakes <= 1.2 * self.errors + 0.02 {
             candidates.push(offer.last);
         }
-        let (rates, earlier) = (error_rates(context, design, &candidates)?, self.errors);
+        let (rates, earlier) =
+            (error_rates(context, design, &candidates, self.errors)?, self.errors);
         for (candidate, errors) in candidates.into_iter().zip(rates) {
             if errors < self.errors {
                 (self.best, self.errors) = (candidate, errors);
@@ -280,6 +302,7 @@ pub fn fit(
         params,
         overlaps: geometry.overlaps(context, design)?,
         weights: (0..outputs).map(|k| geometry.weights(first(k))).collect(),
+
         timed: vec![geometry.weights(vec![0.0; width]); outputs],
         geometry,
         steps: 0.0,

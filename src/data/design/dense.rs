@@ -19,6 +19,19 @@ pub struct DenseShard<'a> {
     upcoming: &'a [u8],
 }
 
+/// Where a row's stretches start. The last overlaps the one before it, so that none is partial.
+#[inline(always)]
+fn stretches(length: usize) -> impl Iterator<Item = usize> {
+    (0..length).step_by(LANES).map(move |start| start.min(length - LANES))
+}
+
+#[inline(always)]
+fn shift_stretch<T: Number>((row, shift): (&[T], &[f64]), start: usize, out: &mut [f64]) {
+    let (row, shift) = (&row[start..start + LANES], &shift[start..start + LANES]);
+    let shifted: [f64; LANES] = std::array::from_fn(|i| row[i].to_f64() - shift[i]);
+    out[start..start + LANES].copy_from_slice(&shifted);
+}
+
 impl<'a> DenseShard<'a> {
     /// `one` fills the first column.
     pub fn new(width: usize, capacity: usize, one: f64) -> Self {
@@ -70,27 +83,37 @@ impl<'a> DenseShard<'a> {
             let rest = &all[range.end * length..];
             self.upcoming = bytemuck::cast_slice(&rest[..rest.len().min(range.len() * length)]);
         }
-        let block = &mut self.values[..self.n_rows * self.width];
-        vectorized!(_ => for (at, out) in block.chunks_exact_mut(self.width).enumerate() {
+        let (width, row) = (self.width, |at: usize| &all[rows.get(at) * length..][..length]);
+        let block = &mut self.values[..self.n_rows * width];
+        // Memory delivers four long rows side by side sooner than one after another.
+        if length > 512 && self.n_rows.is_multiple_of(4) {
+            vectorized!(_ => for (first, out) in (0..).step_by(4).zip(block.chunks_exact_mut(4 * width)) {
+                let four = [0, 1, 2, 3].map(|at| row(first + at));
+                for start in stretches(length) {
+                    for (at, row) in four.into_iter().enumerate() {
+                        prefetch(row.as_ptr().wrapping_add(start + 512 / size_of::<T>()));
+                        shift_stretch((row, shift), start, &mut out[at * width + 1..]);
+                    }
+                }
+            });
+            return true;
+        }
+        vectorized!(_ => for (at, out) in block.chunks_exact_mut(width).enumerate() {
             if let Rows::Listed(listed) = rows
                 && let Some(&ahead) = listed.get(at + 6)
             {
                 let ahead = &all[ahead as usize * length..][..length.min(128)];
                 ahead.iter().step_by(64 / size_of::<T>()).for_each(|value| prefetch(value));
             }
-            let (row, out) = (&all[rows.get(at) * length..][..length], &mut out[1..=length]);
+            let (row, out) = (row(at), &mut out[1..=length]);
             if length < LANES {
                 for column in 0..length {
                     out[column] = row[column].to_f64() - shift[column];
                 }
                 continue;
             }
-            // The last stretch overlaps the one before it, so that none is partial.
-            for start in (0..length).step_by(LANES) {
-                let start = start.min(length - LANES);
-                let (row, shift) = (&row[start..start + LANES], &shift[start..start + LANES]);
-                let shifted: [f64; LANES] = std::array::from_fn(|i| row[i].to_f64() - shift[i]);
-                out[start..start + LANES].copy_from_slice(&shifted);
+            for start in stretches(length) {
+                shift_stretch((row, shift), start, out);
             }
         });
         true

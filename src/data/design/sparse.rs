@@ -4,8 +4,8 @@ use fearless_simd::{f64x8, prelude::*};
 
 use super::shard::{Moments, Shard, lanes};
 use crate::data::table::{Rows, Sparse};
-use crate::math::simd::{prefetch, vectorized};
-use crate::math::sparse::{add_at, dot_at};
+use crate::math::simd::vectorized;
+use crate::math::sparse::{add_at, dot_at, prefetch_entries};
 use crate::math::vector::LANES;
 
 pub struct SparseShard<'a> {
@@ -40,9 +40,7 @@ impl SparseShard<'_> {
         if let Rows::Listed(rows) = self.rows
             && row + 4 < rows.len()
         {
-            let (columns, values) = self.stored(row + 4);
-            columns.iter().step_by(16).take(4).for_each(|it| prefetch(it));
-            values.iter().step_by(8).take(8).for_each(|it| prefetch(it));
+            prefetch_entries(self.stored(row + 4), 64);
         }
     }
 
