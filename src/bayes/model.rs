@@ -41,6 +41,7 @@ pub enum Term {
 
 /// The kind, numbered as in `ironfit._bayes.statistics.Kind`, and then its details.
 impl Record for Term {
+    #[inline]
     fn write(&self, out: &mut Vec<f64>) {
         match *self {
             Self::Normal { origin, scale } => out.extend([0.0, origin, scale]),
@@ -52,6 +53,7 @@ impl Record for Term {
         }
     }
 
+    #[inline]
     fn read(numbers: &mut &[f64]) -> Option<Self> {
         match whole(*numbers.split_off_first()?)? {
             0 => take(numbers).map(|[origin, scale]| Self::Normal { origin, scale }),

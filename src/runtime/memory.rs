@@ -35,22 +35,22 @@ pub fn zeroed<T: bytemuck::Zeroable>(length: usize) -> Vec<T> {
 
 /// Asks for huge pages under memory not yet touched. Scattered reads miss the TLB without them.
 pub fn with_huge_pages<T>(values: Vec<T>) -> Vec<T> {
+    ask_for_huge_pages(values.as_ptr().cast(), values.capacity() * size_of::<T>());
+    values
+}
+
+/// The same for the `length` bytes of any allocation.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub fn ask_for_huge_pages(start: *const u8, length: usize) {
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 2 << 20;
-        let skip = values.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-        let bytes =
-            (values.capacity() * size_of::<T>()).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
+        let skip = start.addr().wrapping_neg() % HUGE_PAGE;
+        let bytes = length.saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
         if bytes > 0 {
-            // SAFETY: the range lies inside the allocation, and this advice changes no contents.
-            unsafe {
-                libc::madvise(
-                    values.as_ptr().byte_add(skip).cast_mut().cast(),
-                    bytes,
-                    libc::MADV_HUGEPAGE,
-                )
-            };
+            let start = start.wrapping_add(skip).cast_mut().cast();
+            // SAFETY: this advice changes no contents, whatever the range.
+            unsafe { libc::madvise(start, bytes, libc::MADV_HUGEPAGE) };
         }
     }
-    values
 }

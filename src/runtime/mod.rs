@@ -9,6 +9,6 @@ mod rows;
 mod team;
 
 pub use context::{Context, Observer};
-pub use memory::{reserve_memory, with_huge_pages, zeroed};
+pub use memory::{ask_for_huge_pages, reserve_memory, with_huge_pages, zeroed};
 pub use pacer::Pacer;
 pub use pool::{default_threads, thread_budget};
