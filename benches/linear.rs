@@ -33,7 +33,8 @@ fn routines(criterion: &mut Criterion) {
                 });
             }
             let ones = vec![1.0; shape.1];
-            let settings = Settings { factors: (&ones, &ones), positive: false, limits };
+            let settings =
+                Settings { factors: (&ones, &ones), positive: false, limits, whole: None };
             let problem = Problem::new(&context, design).unwrap();
             let grid = Grid::Spaced { count: 100, ratio: 0.01 };
             let alphas = grid.alphas(&context, &problem, &settings, &[1.0]).unwrap();

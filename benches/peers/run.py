@@ -37,6 +37,8 @@ def main(only: str = "", *filters: str) -> None:
         if not races:
             sys.exit(f"No suite is named {only!r}, and no race has that in its name.")
         return print(report.tables([run(race) for race in races]))
+    if not only:
+        run_sweep()
     for suite in [only] if only else SUITES:
         outcomes = [run(race) for race in SUITES[suite]]
         print(report.tables(outcomes))
@@ -45,7 +47,6 @@ def main(only: str = "", *filters: str) -> None:
         overview.draw(DOCS)
     if not only:
         large.publish()
-        run_sweep()
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ pub struct Params {
 }
 
 /// The share of the weight that each candidate gets wrong. One output's coefficients follow another's.
-/// Counting stops once a candidate is past the `bar`.
+/// Counting stops past the `bar`, so a share above it says no more than that.
 fn error_rates(
     context: &Context,
     design: &Design,
@@ -90,7 +90,6 @@ struct Learner<'a> {
     geometry: Geometry,
     overlaps: Vec<f64>,
     weights: Vec<Weights>,
-
     /// The mean of the weights over all steps is `weights - timed / steps` (Daumé 2006).
     timed: Vec<Weights>,
     steps: f64,
@@ -127,7 +126,6 @@ impl Learner<'_> {
         self.steps += 1.0;
         let mut update = |k: usize, sign: f64| {
             let step = sign * self.params.rate * weight;
-
             self.weights[k].add(shard, at, overlap, &self.geometry, step);
             if self.params.has_pocket {
                 self.timed[k].add(shard, at, overlap, &self.geometry, step * steps);
@@ -302,7 +300,6 @@ pub fn fit(
         params,
         overlaps: geometry.overlaps(context, design)?,
         weights: (0..outputs).map(|k| geometry.weights(first(k))).collect(),
-
         timed: vec![geometry.weights(vec![0.0; width]); outputs],
         geometry,
         steps: 0.0,

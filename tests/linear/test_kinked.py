@@ -131,3 +131,9 @@ def test_heavy_rows_leave_the_others_fitted(problem):
         QuantileRegressor().fit(X, y, 1 + size * (np.arange(200) < 3)).coef_ for size in (1e4, 1e10)
     ]
     assert_allclose(*fits, atol=1e-5)
+
+
+def test_an_early_end_advises_more_iterations():
+    X = np.random.default_rng(0).standard_normal((200, 3))
+    with pytest.warns(UserWarning, match="Raise max_iter"):
+        LinearSVC(loss="hinge", C=1_000, max_iter=1).fit(X, X @ [1, 2, 3] + X[::-1, 0] > 0)

@@ -190,3 +190,9 @@ def test_a_sparse_path_equals_the_dense_one(problem, count):
     )
     assert_allclose(sparse[0], dense[0])
     assert_allclose(sparse[1], dense[1], atol=1e-6 * abs(dense[1]).max())
+
+
+def test_a_sparse_path_counts_every_penalty(problem, capsys):
+    X, y, _ = problem(300, 1_500, density=0.02)
+    ironfit.lasso_path(X, y, alphas=11, eps=0.1, verbose=1)
+    assert "11/11" in capsys.readouterr().err

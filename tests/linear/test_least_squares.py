@@ -225,6 +225,16 @@ def test_partial_fit_of_equal_rows_beside_which_the_penalty_is_tiny(offset, shap
     assert_allclose(model.coef_, expected, atol=1e-8 * abs(expected).max())
 
 
+def test_single_rows_add_up_to_a_direction_that_each_leaves_too_faint():
+    random, ticks = np.random.default_rng(0), np.arange(40.0)
+    plain = random.standard_normal((40, 4))
+    X, y = np.c_[1.7e18 + 256 * ticks, plain, 1e6 * random.random(40)], ticks + plain @ [1, 2, 3, 4]
+    model = Ridge()
+    for row in range(40):
+        model.partial_fit(X[[row]], y[[row]])
+    assert_allclose(model.coef_, Ridge().fit(X - X[0], y).coef_, rtol=1e-6)
+
+
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("units", [[1e9], [1e-9], [1e9, 1e6, 1e-6], np.logspace(-5, 5, 60)])
 def test_least_norm_among_many_dependent_columns_of_odd_units(units, seed):

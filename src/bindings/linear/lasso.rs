@@ -17,7 +17,12 @@ pub struct Terms<'py>(PyReadonlyArray1<'py, f64>, bool);
 impl Terms<'_> {
     fn settings(&self, run: &Run) -> PyResult<Settings<'_>> {
         let factors = self.0.as_slice()?;
-        Ok(Settings { factors: (factors, factors), positive: self.1, limits: run.limits() })
+        Ok(Settings {
+            factors: (factors, factors),
+            positive: self.1,
+            limits: run.limits(),
+            whole: None,
+        })
     }
 }
 

@@ -83,29 +83,19 @@ impl<'a> DenseShard<'a> {
             let rest = &all[range.end * length..];
             self.upcoming = bytemuck::cast_slice(&rest[..rest.len().min(range.len() * length)]);
         }
-        let (width, row) = (self.width, |at: usize| &all[rows.get(at) * length..][..length]);
-        let block = &mut self.values[..self.n_rows * width];
-        // Memory delivers four long rows side by side sooner than one after another.
         if length > 512 && self.n_rows.is_multiple_of(4) {
-            vectorized!(_ => for (first, out) in (0..).step_by(4).zip(block.chunks_exact_mut(4 * width)) {
-                let four = [0, 1, 2, 3].map(|at| row(first + at));
-                for start in stretches(length) {
-                    for (at, row) in four.into_iter().enumerate() {
-                        prefetch(row.as_ptr().wrapping_add(start + 512 / size_of::<T>()));
-                        shift_stretch((row, shift), start, &mut out[at * width + 1..]);
-                    }
-                }
-            });
+            self.load_fours(all, rows, shift);
             return true;
         }
-        vectorized!(_ => for (at, out) in block.chunks_exact_mut(width).enumerate() {
+        let block = &mut self.values[..self.n_rows * self.width];
+        vectorized!(_ => for (at, out) in block.chunks_exact_mut(self.width).enumerate() {
             if let Rows::Listed(listed) = rows
                 && let Some(&ahead) = listed.get(at + 6)
             {
                 let ahead = &all[ahead as usize * length..][..length.min(128)];
                 ahead.iter().step_by(64 / size_of::<T>()).for_each(|value| prefetch(value));
             }
-            let (row, out) = (row(at), &mut out[1..=length]);
+            let (row, out) = (&all[rows.get(at) * length..][..length], &mut out[1..=length]);
             if length < LANES {
                 for column in 0..length {
                     out[column] = row[column].to_f64() - shift[column];
@@ -117,6 +107,21 @@ impl<'a> DenseShard<'a> {
             }
         });
         true
+    }
+
+    /// Memory delivers four long rows side by side sooner than one after another.
+    fn load_fours<T: Number>(&mut self, all: &[T], rows: &Rows, shift: &[f64]) {
+        let (width, length) = (self.width, shift.len());
+        let groups = self.values[..self.n_rows * width].chunks_exact_mut(4 * width);
+        vectorized!(_ => for (first, out) in (0..).step_by(4).zip(groups) {
+            let four = [0, 1, 2, 3].map(|at| &all[rows.get(first + at) * length..][..length]);
+            for start in stretches(length) {
+                for (at, row) in four.into_iter().enumerate() {
+                    prefetch(row.as_ptr().wrapping_add(start + 512 / size_of::<T>()));
+                    shift_stretch((row, shift), start, &mut out[at * width + 1..]);
+                }
+            }
+        })
     }
 
     #[inline(always)]

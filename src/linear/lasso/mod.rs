@@ -24,6 +24,8 @@ pub struct Settings<'a> {
     pub positive: bool,
     /// For each penalty. What it reports is progress along the path.
     pub limits: Limits,
+    /// How many penalties the reports count, if the path is a part of a longer one.
+    pub whole: Option<usize>,
 }
 
 impl Settings<'_> {
@@ -32,7 +34,9 @@ impl Settings<'_> {
     }
 
     fn begin(&self, context: &Context, done: usize, total: usize) -> Result<()> {
-        Limits { max_iterations: total, ..self.limits }.begin(context, done)
+        let whole = self.whole.unwrap_or(total);
+        Limits { max_iterations: whole, ..self.limits }
+            .begin(context, (done + 1) * whole / total - 1)
     }
 }
 
@@ -151,8 +155,9 @@ impl<'a> Problem<'a> {
         Ok(largest / self.weight() * (1.0 + 1e-14))
     }
 
-    /// [`Self::path`] for a caller with threads to spare. Descent on sparse columns is serial, so a
+    /// [`Self::path`] for a caller with no other work to share. Descent on sparse columns is serial, so a
     /// long path is solved as two, each of every other penalty.
+    /// One thread does so too, for the same bits.
     pub fn shared_path(
         &self,
         context: &Context,
@@ -168,7 +173,13 @@ impl<'a> Problem<'a> {
         let strands = context.map(0..2, usize::MAX / 2, |first| {
             let own: Vec<Penalty> = penalties[first..].iter().copied().step_by(2).collect();
             let limits = if first == 0 { settings.limits } else { settings.limits.quiet() };
-            self.path(context, target, &own, &Settings { limits, ..*settings }, start)
+            self.path(
+                context,
+                target,
+                &own,
+                &Settings { limits, whole: Some(penalties.len()), ..*settings },
+                start,
+            )
         })?;
         Ok((0..penalties.len()).map(|at| strands[at % 2][at / 2].clone()).collect())
     }

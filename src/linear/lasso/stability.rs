@@ -89,8 +89,12 @@ pub fn select(context: &Context, design: &Design, params: &Params) -> Result<Sel
     let variances: Vec<f64> = deviations.iter().map(|it| it * it).collect();
     let alpha = params.alpha.map_or_else(
         || {
-            let settings =
-                Settings { factors: (&deviations, &deviations), positive: false, limits };
+            let settings = Settings {
+                factors: (&deviations, &deviations),
+                positive: false,
+                limits,
+                whole: None,
+            };
             noise_level(context, &whole, &settings, params.sample_fraction * design.weights.total)
         },
         Ok,
@@ -112,7 +116,8 @@ pub fn select(context: &Context, design: &Design, params: &Params) -> Result<Sel
         let weaken =
             |deviation: &f64| if random.random() { deviation / params.scaling } else { *deviation };
         let weakened: Vec<f64> = deviations.iter().map(weaken).collect();
-        let settings = Settings { factors: (&weakened, &variances), positive: false, limits };
+        let settings =
+            Settings { factors: (&weakened, &variances), positive: false, limits, whole: None };
         Ok(problem.path(context, 0, &[Penalty { l1: alpha, l2 }], &settings, None)?.swap_remove(0))
     })?;
     let mut counts = vec![0usize; p];

@@ -124,5 +124,9 @@ pub fn path(
         }
         solutions.extend(found.into_iter().take(accepted));
     }
+    // The last batch began some penalties before the end.
+    if let Some(last) = penalties.len().checked_sub(1) {
+        settings.begin(context, last, penalties.len())?;
+    }
     Ok(solutions)
 }

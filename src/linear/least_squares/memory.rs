@@ -112,12 +112,12 @@ impl Memory {
         self.any_root(context).map(|root| self.set_root(root.as_ref()))
     }
 
-    /// Zeroes the directions of the root that are only rounding, as equal rows leave. Beside a small
-    /// penalty they would pass for signal, and fit the targets' residuals.
-    pub(super) fn drop_rounding(&mut self, context: &Context) -> Result<()> {
+    /// A copy without the directions that rounding could have made, if there are any, as after equal
+    /// rows. Beside a small penalty they would pass for signal, and fit the targets' residuals.
+    pub(super) fn without_rounding(&self, context: &Context) -> Result<Option<Self>> {
         /// So short that no target is a pivot before a column that counts.
         const TARGET_LENGTH: f64 = 1e-10 * RANK_CUT;
-        let (mut root, sizes) = (self.any_root(context)?, self.sizes());
+        let (root, sizes) = (self.any_root(context)?, self.sizes());
         let unit = |(j, column): (usize, ColRef<f64>)| match sizes.get(j) {
             Some(size) => column.norm_l2() + SIZE_SHARE * size,
             None => column.norm_l2() / TARGET_LENGTH,
@@ -127,15 +127,16 @@ impl Memory {
             Mat::from_fn(root.nrows(), units.len(), |i, j| root[(i, j)] * reciprocal(units[j]));
         let (upper, order) = dense::pivoted_triangle(context, scaled)?;
         let rank = (0..upper.nrows()).take_while(|&i| upper[(i, i)].abs() > RANK_CUT).count();
-        if rank < upper.nrows().min(sizes.len()) {
-            root = Mat::zeros(upper.nrows(), units.len());
-            for (column, j) in upper.col_iter().zip(order) {
-                let height = if j < sizes.len() { rank } else { upper.nrows() };
-                (0..height).for_each(|i| root[(i, j)] = column[i] * units[j]);
-            }
-            self.set_root(root.as_ref());
+        if rank == upper.nrows().min(sizes.len()) {
+            return Ok(None);
         }
-        Ok(())
+        let (mut copy, mut root) = (self.clone(), Mat::zeros(upper.nrows(), units.len()));
+        for (column, j) in upper.col_iter().zip(order) {
+            let height = if j < sizes.len() { rank } else { upper.nrows() };
+            (0..height).for_each(|i| root[(i, j)] = column[i] * units[j]);
+        }
+        copy.set_root(root.as_ref());
+        Ok(Some(copy))
     }
 
     /// Each column's length before any shift, as far as its mean makes it.

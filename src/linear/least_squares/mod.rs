@@ -163,15 +163,21 @@ pub fn fit_memory(
     memory.factorise(context)?;
     let alphas: Vec<f64> = params.alphas.iter().map(|it| it / memory.unit).collect();
     let squares = memory.root_squares();
-    if alphas.iter().any(|&it| it > 0.0 && squares > 1e8 * it) {
-        memory.drop_rounding(context)?;
-    }
-    if !matches!(params.solver, Solver::Positive | Solver::Qr)
-        && let Some(solution) = few_rows(context, &memory, &alphas)?
+    let fit = |memory: Memory| {
+        if !matches!(params.solver, Solver::Positive | Solver::Qr)
+            && let Some(solution) = few_rows(context, &memory, &alphas)?
+        {
+            return Ok(Solution { memory: Some(memory), ..solution });
+        }
+        solve(context, rows, memory, &Params { alphas: &alphas, ..*params })
+    };
+    if alphas.iter().any(|&it| it > 0.0 && squares > 1e8 * it)
+        && let Some(copy) = memory.without_rounding(context)?
     {
-        return Ok(Solution { memory: Some(memory), ..solution });
+        // The whole memory is kept, since later rows may add to what is too faint as yet.
+        return Ok(Solution { memory: Some(memory), ..fit(copy)? });
     }
-    solve(context, rows, memory, &Params { alphas: &alphas, ..*params })
+    fit(memory)
 }
 
 /// Ridge from a QR factor with far fewer rows than columns, if the penalties outweigh its rounding.
@@ -209,7 +215,7 @@ fn positive(
     params: &Params,
 ) -> Result<Solution> {
     let (limits, ones) = (params.limits, vec![1.0; origin.columns.len()]);
-    let settings = lasso::Settings { factors: (&ones, &ones), positive: true, limits };
+    let settings = lasso::Settings { factors: (&ones, &ones), positive: true, limits, whole: None };
     let mut solution = Solution { solver: Solver::Positive, ..Solution::default() };
     for (target, alpha) in params.alphas.iter().enumerate() {
         let penalty = Penalty::elastic(alpha / problem.weight(), 0.0);

@@ -193,7 +193,7 @@ pub fn interior_point(
     // If some fitted values dwarf the usual residual, their rounding keeps the gap open, and the
     // steps that go on trying may lead anywhere.
     if objective.is_nan() || objective > best.0 + 1e-8 * spread * total {
-        (x, outcome.stop) = (best.1, Stop::Stalled);
+        (x, outcome.stop) = (best.1, outcome.stop.max(Stop::Stalled));
     }
     // A coefficient is zero where the slope of its L1 term is not at a bound.
     for (i, &column) in (design.n_rows..).zip(&stack.units) {

@@ -65,7 +65,6 @@ impl Stack<'_> {
         let freedoms: Vec<f64> = diagonal.into_iter().map(reciprocal).collect();
         let (mut products, stride) = self.design.weighted_row_products(context, &freedoms[1..])?;
         own.iter().enumerate().for_each(|(i, weight)| products[i * stride + i] += 1.0 / weight);
-
         let products = MatRef::from_column_major_slice_with_stride(&products, n, n, stride);
         let (inverse, mut ones) =
             (DampedInverse::new(context, products)?, vec![self.design.matrix.one; n]);
