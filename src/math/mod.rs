@@ -16,4 +16,5 @@ pub mod simd;
 pub mod single;
 pub mod smallest;
 pub mod sparse;
+pub mod symmetric;
 pub mod vector;

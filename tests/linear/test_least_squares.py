@@ -134,8 +134,9 @@ def test_repeated_rows_of_a_wide_table(problem):
 
 @pytest.mark.parametrize("alpha", [0, 1e-3, 30])
 @pytest.mark.parametrize("extra", [None, "empty", "twin", "near twin", "time"])
-def test_a_sparse_table_iterates_only_to_the_direct_answer(problem, extra, alpha):
-    X, y, weights = problem(4_000, 600, density=0.01)
+@pytest.mark.parametrize("density", [0.01, 0.035])
+def test_a_sparse_table_iterates_only_to_the_direct_answer(problem, extra, alpha, density):
+    X, y, weights = problem(4_000, 600, density=density)
     first, noise = dense(X[:, [0]]), np.random.default_rng(0).standard_normal((4_000, 1))
     columns = {
         None: first[:, :0],
@@ -155,8 +156,9 @@ def test_a_sparse_table_iterates_only_to_the_direct_answer(problem, extra, alpha
 
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("is_weighted", [True, False])
-def test_an_iterated_fit_can_be_continued_and_summarised(problem, intercept, is_weighted):
-    X, y, weights = problem(4_100, 600, density=0.01)
+@pytest.mark.parametrize("density", [0.01, 0.035])
+def test_an_iterated_fit_can_be_continued_and_summarised(problem, intercept, is_weighted, density):
+    X, y, weights = problem(4_100, 600, density=density)
     weights = np.ceil(weights) if is_weighted else np.ones(len(y))
     found, exact = (
         LinearRegression(fit_intercept=intercept).fit(it[:4_000], y[:4_000], weights[:4_000])

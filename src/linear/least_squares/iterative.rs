@@ -2,13 +2,14 @@
 
 use rand::RngExt;
 
-use super::compact::Compact;
+use super::compact::{Compact, has_few_products};
 use super::{Memory, Params, Solution, Solver, wide};
 use crate::data::design::Design;
 use crate::error::Result;
 use crate::linear::centred::Centred;
 use crate::linear::scatter::Scatter;
 use crate::math::elementary::power_of_two_below;
+use crate::math::symmetric::symmetric_times;
 use crate::math::vector::{add_scaled, dot, reciprocal, scale};
 use crate::optim::conjugate::conjugate_gradients;
 use crate::optim::{Limits, Outcome, Stop};
@@ -17,12 +18,22 @@ use crate::runtime::{Context, random};
 /// Iterations on unscaled columns, which alone lead to the answer of least norm.
 const PLAIN_ITERATIONS: usize = 1_000;
 
+/// A product with this many of the sums in XᵀX takes as long as one with a stored entry of X.
+const SUMS_PER_ENTRY: usize = 7;
+
+/// How a vector is multiplied by XᵀX.
+#[derive(Clone, Copy)]
+enum Route<'a> {
+    Rows,
+    Compact(&'a Compact<'a>),
+    Sums(&'a Scatter),
+}
+
 /// XᵀX + αI.
 struct System<'a> {
     context: &'a Context<'a>,
     centred: &'a Centred<'a>,
-    /// The same rows, where that is quicker.
-    compact: Option<Compact<'a>>,
+    route: Route<'a>,
     alpha: f64,
     /// The reciprocal of the diagonal, or zero for a constant column.
     metric: Vec<f64>,
@@ -32,17 +43,24 @@ impl<'a> System<'a> {
     fn new(context: &'a Context, centred: &'a Centred, alpha: f64) -> Self {
         let spreads = (1..=centred.means.len()).map(|column| centred.moments.spread(column));
         let metric = spreads.map(|it| if it > 0.0 { reciprocal(it + alpha) } else { 0.0 });
-        Self { context, centred, compact: None, alpha, metric: metric.collect() }
+        Self { context, centred, route: Route::Rows, alpha, metric: metric.collect() }
     }
 
-    fn compacted(self) -> Self {
-        Self { compact: Compact::new(self.centred), ..self }
+    fn through(self, compact: Option<&'a Compact>) -> Self {
+        Self { route: compact.map_or(Route::Rows, Route::Compact), ..self }
+    }
+
+    /// Whether centring cancels four digits of some column's squares.
+    fn is_far_off(&self) -> bool {
+        let moments = &self.centred.moments;
+        (1..=self.metric.len()).any(|j| moments.squares[j] > 1e4 * (moments.spread(j) + self.alpha))
     }
 
     fn apply(&self, x: &[f64]) -> Result<Vec<f64>> {
-        let mut out = match &self.compact {
-            Some(rows) => rows.gram_times(x),
-            None => self.centred.gram_times(self.context, x)?,
+        let mut out = match self.route {
+            Route::Rows => self.centred.gram_times(self.context, x)?,
+            Route::Compact(rows) => rows.gram_times(x),
+            Route::Sums(sums) => symmetric_times(self.context, &sums.gram, x)?,
         };
         add_scaled(&mut out, self.alpha, x);
         Ok(out)
@@ -100,12 +118,9 @@ impl<'a> System<'a> {
         self.metric.iter().all(|&it| it == 0.0 || self.alpha * it > 1e-3)
     }
 
-    /// Unless the penalty settles it: whether it finds random coefficients again from their image.
-    /// A direction that is dependent, or nearly so, would stay lost.
+    /// Whether it finds random coefficients again from their image. A direction that is dependent,
+    /// or nearly so, would stay lost.
     fn is_well_conditioned(&self, limits: Limits) -> Result<bool> {
-        if self.is_settled() {
-            return Ok(true);
-        }
         let random = &mut random::stream(0, &[]);
         let draw = |it: &f64| random.random_range(-1.0..1.0) * it.sqrt();
         let planted: Vec<f64> = self.metric.iter().map(draw).collect();
@@ -159,13 +174,16 @@ pub fn attempt_wide(context: &Context, centred: &Centred, alpha: f64) -> Result<
     }
     let system = System::new(context, centred, alpha);
     // Centring cancels the digits of a far-off column, which only a direct solver wins back.
-    let is_far = |j: usize| centred.moments.squares[j] > 1e4 * (centred.moments.spread(j) + alpha);
-    if !system.is_settled() || (1..=design.n_features()).any(is_far) {
+    if !system.is_settled() || system.is_far_off() {
         return Ok(None);
     }
     let limits = Limits::new(1e-13, affordable(design).min(300));
-    let (x, outcome) =
-        system.compacted().solve(centred.first_correlations.clone(), limits, false)?;
+    let compact = has_few_products(design).then(|| Compact::new(centred)).flatten();
+    let (x, outcome) = system.through(compact.as_ref()).solve(
+        centred.first_correlations.clone(),
+        limits,
+        false,
+    )?;
     let found = Solution {
         rows: centred.row(0, &x),
         solver: Solver::Descent,
@@ -185,21 +203,32 @@ pub fn attempt(
     if affordable(design) < 20 {
         return Ok(Err(Memory::summed(design, Scatter::new(context, design)?)));
     }
-    let (centred, limits) =
-        (Centred::new(context, design)?, Limits::new(1e-12, affordable(design).min(100)));
-    let system = System::new(context, &centred, alpha).compacted();
-    let sums = || match &system.compact {
+    let centred = Centred::new(context, design)?;
+    let (compact, p) = (Compact::new(&centred), design.n_features());
+    let mut system = System::new(context, &centred, alpha).through(compact.as_ref());
+    let sums = || match &compact {
         Some(rows) => rows.scatter(context),
         None => Scatter::new(context, design),
     };
-    // The sums take the second thread, unless the test of conditioning needs it.
-    let ((x, outcome), (is_sound, early)) = context.both(
-        design.n_features().pow(2),
-        || system.solve(centred.first_correlations.clone(), limits, false),
-        || Ok((system.is_well_conditioned(limits)?, system.is_settled().then(sums).transpose()?)),
-    )?;
-    let memory = Memory::summed(design, early.map_or_else(sums, Ok)?);
+    // Products through the sums must be quicker, and lose no more digits than the tolerance allows.
+    let is_summed =
+        SUMS_PER_ENTRY * design.n_rows * design.matrix.row_size() > p * p && !system.is_far_off();
+    let most = affordable(design).max(if is_summed { SUMS_PER_ENTRY * p / 100 } else { 0 });
+    let limits = Limits::new(1e-12, most.min(100));
+    let first = is_summed.then(sums).transpose()?;
+    system.route = first.as_ref().map_or(system.route, Route::Sums);
+    let solve = || system.solve(centred.first_correlations.clone(), limits, false);
+    // The second thread tests the conditioning, or else sums, or else shares the products.
+    let ((x, outcome), (is_sound, beside)) = match (system.is_settled(), is_summed) {
+        (false, _) => {
+            context.both(p * p, solve, || Ok((system.is_well_conditioned(limits)?, None)))?
+        }
+        (true, false) => context.both(p * p, solve, || Ok((true, Some(sums()?))))?,
+        (true, true) => (solve()?, (true, None)),
+    };
+    let rank = system.metric.iter().filter(|&&it| it > 0.0).count();
     let residuals = system.residuals(centred.target(0), &x)?;
+    let memory = Memory::summed(design, first.or(beside).map_or_else(sums, Ok)?);
     let squares = dot(&residuals, &residuals);
     // Only the direct solvers judge rank by the rounding of far-off columns, or refine a tiny residual.
     let is_far = |(j, mean): (usize, f64)| {
@@ -216,7 +245,7 @@ pub fn attempt(
     Ok(Ok(Solution {
         rows: centred.row(0, &x),
         solver: Solver::Descent,
-        rank: Some(system.metric.iter().filter(|&&it| it > 0.0).count()),
+        rank: Some(rank),
         residual_squares: vec![squares * memory.unit],
         outcome,
         memory: Some(memory),
