@@ -2,7 +2,7 @@
 
 use fearless_simd::{f64x4, f64x8, prelude::*};
 
-use crate::math::elementary::exp;
+use crate::math::elementary::fused_exp2;
 use crate::math::simd::vectorized;
 use crate::math::vector::{Aligned, LANES, padded};
 
@@ -46,8 +46,7 @@ pub(super) fn lower<S: Simd>(simd: S, row: &mut [f64]) -> f64 {
 pub fn exponentiate(rows: &mut [f64], shifts: &mut [f64]) {
     const BLOCK: usize = 32;
     let width = rows.len() / shifts.len();
-    let is_half_empty = |row: &[f64; LANES]| row[HALF..] == [f64::NEG_INFINITY; HALF];
-    vectorized!(simd => if width == LANES && rows.as_chunks().0.iter().all(is_half_empty) {
+    vectorized!(simd => if width == LANES && are_half_empty(simd, rows) {
         let blocks = rows.as_chunks_mut::<LANES>().0.chunks_mut(BLOCK).zip(shifts.chunks_mut(BLOCK));
         let mut packed = [[0.0; HALF]; BLOCK];
         for (rows, shifts) in blocks {
@@ -56,7 +55,7 @@ pub fn exponentiate(rows: &mut [f64], shifts: &mut [f64]) {
                 *shift = scores.max(f64::MIN).reduce_max();
                 (scores - *shift).store_slice(packed);
             }
-            packed[..rows.len()].as_flattened_mut().iter_mut().for_each(|it| *it = weight(*it));
+            to_weights(simd, packed[..rows.len().next_multiple_of(2)].as_flattened_mut());
             for (row, packed) in rows.iter_mut().zip(&packed) {
                 row[..HALF].copy_from_slice(packed);
                 row[HALF..].fill(FLOOR);
@@ -66,13 +65,28 @@ pub fn exponentiate(rows: &mut [f64], shifts: &mut [f64]) {
         for (row, shift) in rows.chunks_exact_mut(width).zip(shifts) {
             *shift = lower(simd, row);
         }
-        rows.iter_mut().for_each(|it| *it = weight(*it));
+        to_weights(simd, rows);
     })
 }
 
 #[inline(always)]
-fn weight(score: f64) -> f64 {
-    exp(if score > LOG_FLOOR { score } else { LOG_FLOOR })
+fn are_half_empty<S: Simd>(simd: S, rows: &[f64]) -> bool {
+    let mut most = f64x4::splat(simd, f64::NEG_INFINITY);
+    for row in rows.as_chunks::<LANES>().0 {
+        most = most.max(f64x4::from_slice(simd, &row[HALF..]));
+    }
+    most.reduce_max() == f64::NEG_INFINITY
+}
+
+/// The scores fill whole vectors.
+#[inline(always)]
+fn to_weights<S: Simd>(simd: S, scores: &mut [f64]) {
+    let least = f64x8::splat(simd, LOG_FLOOR);
+    for values in scores.as_chunks_mut::<LANES>().0 {
+        let scores = f64x8::from_slice(simd, values);
+        let floored = scores.simd_gt(least).select(scores, least);
+        fused_exp2(simd, floored * std::f64::consts::LOG2_E).store_slice(values);
+    }
 }
 
 /// The transitions out of each state, in one direction of time.
