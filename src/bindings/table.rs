@@ -1,5 +1,7 @@
 //! Borrows the arrays that Python's input layer hands over.
 
+use std::cell::OnceCell;
+
 use ndarray::{Array2, Dimension};
 use numpy::{PyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -26,6 +28,7 @@ enum Arrays<'py> {
 /// `ironfit._input.Table`: the arrays, and the columns' names or `None`.
 pub struct TableArgument<'py> {
     arrays: Arrays<'py>,
+    reordered: OnceCell<SparseParts<'py>>,
     names: Bound<'py, PyAny>,
     object: Bound<'py, PyAny>,
 }
@@ -42,7 +45,7 @@ impl<'py> FromPyObject<'_, 'py> for TableArgument<'py> {
         } else {
             Arrays::Dense(data)
         };
-        Ok(Self { arrays, names, object: object.to_owned() })
+        Ok(Self { arrays, reordered: OnceCell::new(), names, object: object.to_owned() })
     }
 }
 
@@ -60,23 +63,39 @@ fn values<'a, D: Dimension + 'a>(array: &'a Bound<PyAny>) -> PyResult<Values<'a,
     Err(PyTypeError::new_err("expected an array of float64, float32, int64, int32 or uint8"))
 }
 
-impl TableArgument<'_> {
+fn sparse<'a>(parts: &'a SparseParts) -> PyResult<Option<Sparse<'a>>> {
+    let (n_columns, starts, columns, data) = parts;
+    Ok(Sparse::new(*n_columns, starts.as_slice()?, columns.as_slice()?, values(data)?)?)
+}
+
+impl<'py> TableArgument<'py> {
     pub fn view(&self) -> PyResult<Table<'_>> {
         Ok(match &self.arrays {
             Arrays::Dense(array) => Table::Dense(values(array)?),
             Arrays::Columns(columns) => {
                 Table::Columns(columns.iter().map(values).collect::<PyResult<_>>()?)
             }
-            Arrays::Sparse((n_columns, starts, columns, data)) => Table::Sparse(Sparse::new(
-                *n_columns,
-                starts.as_slice()?,
-                columns.as_slice()?,
-                values(data)?,
-            )?),
+            Arrays::Sparse(parts) => Table::Sparse(match sparse(parts)? {
+                Some(matrix) => matrix,
+                None => self.reordered(parts)?,
+            }),
         })
     }
 
-    pub fn is(&self, other: &Self) -> bool {
+    /// SciPy's note that a matrix is in order outlives a change to its indices.
+    fn reordered(&self, parts: &SparseParts<'py>) -> PyResult<Sparse<'_>> {
+        if self.reordered.get().is_none() {
+            let (n_columns, starts, columns, data) = parts;
+            let schema = self.object.py().import("ironfit._input.schema")?;
+            let arrays = (n_columns, starts.as_any(), columns.as_any(), data);
+            let found = schema.call_method1("reordered", arrays)?.extract()?;
+            self.reordered.get_or_init(|| found);
+        }
+        let found = self.reordered.get().map(sparse).transpose()?.flatten();
+        found.ok_or_else(|| PyTypeError::new_err("expected a sparse matrix that SciPy can sort"))
+    }
+
+    pub fn is(&self, other: &TableArgument) -> bool {
         self.object.is(&other.object)
     }
 

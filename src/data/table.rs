@@ -81,7 +81,7 @@ impl<D: Dimension> Values<'_, D> {
     }
 }
 
-/// A compressed sparse row matrix with no repeated entries. Absent entries are zero.
+/// A compressed sparse row matrix, whose columns rise within each row. Absent entries are zero.
 pub struct Sparse<'a> {
     n_columns: usize,
     row_starts: &'a [i64],
@@ -90,22 +90,47 @@ pub struct Sparse<'a> {
     pub(super) values: Values<'a, Ix1>,
 }
 
+/// The largest column of some rows, as an unsigned number, and whether each row's columns rise.
+#[inline(always)]
+fn survey(row_starts: &[i64], columns: &[i32]) -> (u32, bool) {
+    let first = row_starts[0] as usize;
+    let own = &columns[first..row_starts[row_starts.len() - 1] as usize];
+    let largest = own.iter().fold(0, |most, &it| most.max(it as u32));
+    let pairs = own.iter().zip(own.get(1..).unwrap_or_default());
+    let falls = pairs.fold(0u32, |count, (a, b)| count.wrapping_add(u32::from(b <= a)));
+    let falls_between_rows = row_starts.array_windows().filter(|&&[start, end]| {
+        let at = start as usize;
+        at > first && end > start && columns[at] <= columns[at - 1]
+    });
+    (largest, falls as usize == falls_between_rows.count())
+}
+
 impl<'a> Sparse<'a> {
+    /// None if some row's columns are out of order, or repeated.
     pub fn new(
         n_columns: usize,
         row_starts: &'a [i64],
         columns: &'a [i32],
         values: Values<'a, Ix1>,
-    ) -> Result<Self> {
+    ) -> Result<Option<Self>> {
+        const BLOCK_ROWS: usize = 128;
         // As unsigned numbers, the negative ones are beyond this.
         let limit = n_columns.min(1 << 31) as u32;
-        let consistent = row_starts.first() == Some(&0)
+        let mut consistent = row_starts.first() == Some(&0)
             && row_starts.is_sorted()
             && row_starts.last() == Some(&(columns.len() as i64))
-            && values.shape() == [columns.len()]
-            && vectorized!(_ => columns.iter().fold(true, |ok, &it| ok & ((it as u32) < limit)));
+            && values.shape() == [columns.len()];
+        let mut is_ordered = true;
+        if consistent && !columns.is_empty() {
+            vectorized!(_ => for first in (0..row_starts.len()).step_by(BLOCK_ROWS) {
+                let end = row_starts.len().min(first + BLOCK_ROWS + 1);
+                let (largest, rises) = survey(&row_starts[first..end], columns);
+                consistent &= largest < limit;
+                is_ordered &= rises;
+            });
+        }
         ensure!(consistent, Invalid, "X is a sparse matrix whose indices do not fit its shape.");
-        Ok(Self { n_columns, row_starts, columns, values })
+        Ok(is_ordered.then_some(Self { n_columns, row_starts, columns, values }))
     }
 
     /// Calls `visit` with the column and value of each of a row's entries.
@@ -402,7 +427,7 @@ mod tests {
         let tables = [
             Table::Dense(Values::I32(dense.view())),
             Table::Columns(floats.rows().into_iter().map(Values::F32).collect()),
-            Table::Sparse(sparse.unwrap()),
+            Table::Sparse(sparse.unwrap().unwrap()),
         ];
         for table in &tables {
             assert_eq!(read_all(table, Rows::Range(1..3)), [[0.0, 3.0], [2.0, 4.0]]);
@@ -415,6 +440,25 @@ mod tests {
         let values = arr1(&[1.0]);
         for (starts, column) in [([0, 1], 3), ([0, 1], -1), ([0, 2], 0), ([1, 1], 0)] {
             assert!(Sparse::new(3, &starts, &[column], Values::F64(values.view())).is_err());
+        }
+    }
+
+    #[test]
+    fn disorder_is_found_in_any_row() {
+        let (mut starts, mut columns) = (vec![0], Vec::new());
+        for row in 0..300 {
+            columns.extend((0..row % 5).map(|it| it + row % 3));
+            starts.push(columns.len() as i64);
+        }
+        let values = ndarray::Array1::zeros(columns.len());
+        let is_ordered = |columns: &[i32]| {
+            Sparse::new(9, &starts, columns, Values::F64(values.view())).unwrap().is_some()
+        };
+        assert!(is_ordered(&columns));
+        for at in (0..columns.len()).filter(|&it| !starts.contains(&(it as i64))) {
+            let mut repeated = columns.clone();
+            repeated[at] = repeated[at - 1];
+            assert!(!is_ordered(&repeated));
         }
     }
 }

@@ -27,6 +27,14 @@ def repeated_entries(X):
     return scipy.sparse.csr_matrix(parts, shape=X.shape)
 
 
+def renumbered(X):
+    """Its indices fall, but SciPy still has it marked as in order."""
+    sparse = scipy.sparse.csr_array(X[:, ::-1])
+    sparse.sum_duplicates()
+    sparse.indices = X.shape[1] - 1 - sparse.indices
+    return sparse
+
+
 def named(X):
     return {f"c{index}": column for index, column in enumerate(X.T)}
 
@@ -46,6 +54,7 @@ DENSE = {dtype: lambda X, dtype=dtype: X.astype(dtype) for dtype in DTYPES} | {
     "arrow": lambda X: pa.table(named(X)),
 }
 SPARSE = {
+    "renumbered": renumbered,
     "csr": scipy.sparse.csr_matrix,
     "csc f4": lambda X: scipy.sparse.csc_array(X, dtype="f4"),
     "coo i2": lambda X: scipy.sparse.coo_array(X, dtype="i2"),

@@ -114,3 +114,29 @@ def test_an_absent_numbered_column_is_named():
     X = pd.DataFrame({2020: STEP, 2021: 0})
     with pytest.raises(ValueError, match=r"lacks.*2020"):
         fit(X).predict(X.set_axis([2021, 2022], axis=1))
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 3])
+@pytest.mark.parametrize("fill", [None, 0.1])
+def test_a_few_rows_of_many_categories_are_read_as_in_a_long_frame(n_rows, fill):
+    big = [2**62 + 1, 2**62 + 2, None]
+    columns = {
+        "text": pd.Categorical(["b", "a", None], ["z", "b", "a"]),
+        "codes": pd.Categorical(pd.array(big, "Int64")),
+        "small codes": pd.Categorical([7, None, 3]),
+        "halves": pd.Categorical(np.float32([0.1, 0.5, np.nan])),
+        "flags": pd.Categorical([True, None, False]),
+        "bins": pd.cut([1, 9, 5], 2),
+        "ids": np.array([2**62 + 3, 2**62, 2**62 + 1]),
+        "singles": np.float32([0.1, np.nan, 2]),
+        "nullable": pd.array([None, 1, 2], "Int8"),
+        "ok": [True, False, True],
+        "words": ["x", None, "y"],
+    }
+    X = pd.concat([pd.DataFrame(columns)] * 20).iloc[::-1]
+    if fill:
+        X["sparse"] = pd.arrays.SparseArray(np.float32([0.1, 0, 2] * 20), fill_value=fill)
+    encoder = ironfit.TableEncoder().fit(X)
+    for start in range(3):
+        rows = slice(start, start + n_rows)
+        assert_array_equal(encoder.transform(X.iloc[rows]), encoder.transform(X)[rows])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
+import scipy.sparse
 
 from .._core import LevelRecoder
 from .._messages import warn
@@ -55,6 +56,12 @@ def matrix_data(matrix: Any) -> Any:
     starts = np.ascontiguousarray(csr.indptr, np.int64)
     columns = np.ascontiguousarray(csr.indices[: csr.nnz], np.int32)
     return csr.shape[1], starts, columns, readable(csr.data[: csr.nnz])
+
+
+def reordered(n_columns: int, starts: Array, columns: Array, values: Array) -> Any:
+    """For the core to call, if it finds that a sparse matrix was wrongly marked as in order."""
+    shape = (len(starts) - 1, n_columns)
+    return matrix_data(scipy.sparse.csr_array((values, columns, starts), shape))
 
 
 def _all_numbers(source: Source, by_column: bool) -> Array | list[Array] | None:
@@ -266,9 +273,8 @@ class Schema:
             return table
         positions = positions or range(len(self.fields))
         if is_few:
-            return np.array(
-                [self._encode_row(row, positions, source) for row in source.rows()]
-            ), self.names
+            rows = source.rows() if self._is_plain else source.labelled_rows()
+            return np.array([self._encode_row(row, positions, source) for row in rows]), self.names
         natives, arrays = list(source.columns()), []
         for index, (field, position) in enumerate(zip(self.fields, positions, strict=True)):
             try:

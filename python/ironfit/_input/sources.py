@@ -14,6 +14,7 @@ from .._types import Array
 from .columns import EXACT_INTEGERS, Column, Numbers, from_narwhals, from_numpy, from_pandas
 
 _POLARS_FLOATS = ("Float32", "Float64")
+_NUMPY_NUMBERS = frozenset(np.dtype(code).type for code in "?bBhHiIlLqQefd")
 
 
 class Source(ABC):
@@ -44,6 +45,10 @@ class Source(ABC):
     @abstractmethod
     def rows(self) -> Sequence[Sequence[Any]]:
         """Python values, which is the quickest way to read a few rows."""
+
+    def labelled_rows(self) -> Sequence[Sequence[Any]]:
+        """`rows`, where some columns are likely to be categorical."""
+        return self.rows()
 
 
 class MatrixSource(Source):
@@ -97,6 +102,16 @@ class PandasSource(Source):
     def rows(self) -> Sequence[Sequence[Any]]:
         rows: list[list[Any]] = self.data.to_numpy(dtype=object).tolist()
         return rows
+
+    def labelled_rows(self) -> Sequence[Sequence[Any]]:
+        # Converting a categorical column, however short, takes as long as reading ten cells.
+        kinds = [type(it).__name__ for it in self.data.dtypes.tolist()]
+        # A sparse column's cells skip the rounding of its fill value.
+        if 10 * kinds.count("CategoricalDtype") < self.data.size or "SparseDtype" in kinds:
+            return self.rows()
+        cells, (n_rows, width) = self.data.iat, self.shape
+        rows = ((cells[row, column] for column in range(width)) for row in range(n_rows))
+        return [[it.item() if type(it) in _NUMPY_NUMBERS else it for it in row] for row in rows]
 
 
 class NarwhalsSource(Source):
