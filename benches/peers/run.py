@@ -27,6 +27,14 @@ def run_sweep(*filters: str) -> None:
     subprocess.run([sys.executable, Path(__file__).with_name("sweep.py"), *filters], check=True)
 
 
+def run_suite(suite: str) -> None:
+    outcomes = [run(race) for race in SUITES[suite]]
+    print(report.tables(outcomes))
+    further = [FURTHER[suite]()] if suite in FURTHER else []
+    report.publish(suite, outcomes, further, DOCS)
+    overview.draw(DOCS)
+
+
 def main(only: str = "", *filters: str) -> None:
     if only == "sweep":
         return run_sweep(*filters)
@@ -37,16 +45,12 @@ def main(only: str = "", *filters: str) -> None:
         if not races:
             sys.exit(f"No suite is named {only!r}, and no race has that in its name.")
         return print(report.tables([run(race) for race in races]))
-    if not only:
-        run_sweep()
-    for suite in [only] if only else SUITES:
-        outcomes = [run(race) for race in SUITES[suite]]
-        print(report.tables(outcomes))
-        further = [FURTHER[suite]()] if suite in FURTHER else []
-        report.publish(suite, outcomes, further, DOCS)
-        overview.draw(DOCS)
-    if not only:
-        large.publish()
+    if only:
+        return run_suite(only)
+    run_sweep()
+    for suite in SUITES:
+        run_suite(suite)
+    large.publish()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times everything public on inputs that nothing was tuned to.
+"""Times everything public on many shapes of input.
 
 Without arguments it runs whole, and rewrites its part of docs/performance.md. Arguments that name
 shapes, or are parts of subjects' names, run just those and print every ratio. Such a run keeps the
