@@ -8,7 +8,7 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use crate::data::copy::{are_usable, copy_rows};
-use crate::data::design::is_by_column;
+use crate::data::design::is_by_row;
 use crate::data::table::{Rows, Selection, Sparse, Table};
 use crate::error::{Error, Result, ensure};
 use crate::loss::Link;
@@ -385,8 +385,7 @@ impl Scorer {
     }
 
     fn goes_by_row(&self, table: &Table) -> bool {
-        let is_wide =
-            self.terms.len() > WIDE && matches!(table, Table::Dense(_)) && !is_by_column(table);
+        let is_wide = self.terms.len() > WIDE && is_by_row(table);
         self.n_categorical == 0 && (table.n_rows() < 4 || is_wide)
     }
 

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::design::{Matrix, is_by_column};
+use super::design::{Matrix, is_by_row};
 use super::table::{LARGEST, Number, Rows, Selection, Table, Values, with_view};
 use crate::error::{Error, Result};
 use crate::math::simd::vectorized;
@@ -63,8 +63,8 @@ pub fn copy_all<T: Send>(
     reserve_memory(24.0 * count as f64 * width as f64, || {
         format!("Holding {count} rows of {width} columns")
     })?;
-    let is_by_row = matches!(table, Table::Dense(_)) && !is_by_column(table);
-    let step = (16_384 / width).max(if is_by_row { 1 } else { 16 });
+
+    let step = (16_384 / width).max(if is_by_row(table) { 1 } else { 16 });
     // Each block is zeroed as it is filled. The allocator would zero all of them on one thread.
     let mut values = with_huge_pages(Vec::with_capacity(count * width));
     let blocks = values.spare_capacity_mut()[..count * width].chunks_mut(step * width).enumerate();

@@ -76,6 +76,21 @@ pub fn tile_rows(points: &Points) -> usize {
     }
 }
 
+/// Writes each probe down one of a panel's `lanes`, a cached stretch of columns at a time.
+pub fn fill_panel<'a, T>(
+    panel: &mut [T],
+    lanes: usize,
+    probes: impl Iterator<Item = &'a [f64]> + Clone,
+    convert: impl Fn(f64) -> T,
+) {
+    for (first, stage) in (0..).step_by(64).zip(panel.chunks_mut(64 * lanes)) {
+        for (lane, probe) in probes.clone().enumerate() {
+            let outs = stage[lane..].iter_mut().step_by(lanes);
+            outs.zip(&probe[first..]).for_each(|(out, &it)| *out = convert(it));
+        }
+    }
+}
+
 impl<P: Deref<Target = Points>> Probes<P> {
     pub fn new(source: P, listed: Vec<u32>) -> Self {
         let (width, lanes) = (source.n_columns(), panel_lanes(&source));
@@ -91,17 +106,8 @@ impl<P: Deref<Target = Points>> Probes<P> {
         } else {
             let mut values = Aligned::zeros(padded(listed.len()) * width);
             for (panel, rows) in values.chunks_mut(lanes * width).zip(listed.chunks(lanes)) {
-                let stride = padded(rows.len());
-                for (first, stage) in (0..).step_by(64).zip(panel.chunks_mut(64 * stride)) {
-                    for (lane, &row) in rows.iter().enumerate() {
-                        let own = &source.get(row as usize).values[first..];
-                        stage[lane..]
-                            .iter_mut()
-                            .step_by(stride)
-                            .zip(own)
-                            .for_each(|(out, &it)| *out = it);
-                    }
-                }
+                let probes = rows.iter().map(|&row| source.get(row as usize).values);
+                fill_panel(panel, padded(rows.len()), probes, |it| it);
             }
             Layout::Panels(values)
         };

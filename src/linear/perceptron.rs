@@ -12,7 +12,7 @@ use super::classify::reserve;
 use super::geometry::{Geometry, Weights};
 use super::standards::Standards;
 use crate::data::copy::copy_all;
-use crate::data::design::{Design, Pass, Shard, in_lanes, is_by_column, lanes};
+use crate::data::design::{Design, LONG_ROW, Pass, Shard, in_lanes, is_by_column, lanes};
 use crate::data::samples::Samples;
 use crate::data::stream::Stream;
 use crate::data::table::{Rows, Table, Values};
@@ -160,7 +160,7 @@ impl Learner<'_> {
         let (mut wrong, mut scores) = (0.0, vec![0.0; self.weights.len()]);
         let (all, mut facts) = ((&Rows::Listed(&rows), 0..design.n_rows), Vec::new());
         // A whole block of long rows would push the weights out of the cache.
-        let is_long = !design.matrix.is_sparse() && design.width() > 512;
+        let is_long = !design.matrix.is_sparse() && design.n_features() > LONG_ROW;
         let block_rows = if is_long { 4 } else { design.matrix.block_rows() };
         design.matrix.visit(context, all, block_rows, |block, shard| {
             // In a loop of their own, the cache misses of shuffled rows overlap.

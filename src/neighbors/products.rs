@@ -3,7 +3,7 @@
 use fearless_simd::{f64x8, prelude::*};
 
 use super::query::Shortlist;
-use super::rough::{self, RoughProbes};
+use super::rough::{self, RoughProbes, Rounding};
 use crate::data::points::Points;
 use crate::data::table::Rows;
 use crate::data::tiles::{Probes, Tile};
@@ -11,19 +11,6 @@ use crate::error::Result;
 use crate::math::simd::vectorized;
 use crate::math::vector::{dot, padded};
 use crate::runtime::Context;
-
-/// A product of x and q is off by less than half of `share · (‖x‖² + ‖q‖²) + least`.
-#[derive(Clone, Copy)]
-pub struct Rounding {
-    pub share: f64,
-    pub least: f64,
-}
-
-impl Rounding {
-    fn of_doubles(width: usize) -> Self {
-        Self { share: 5e-16 * (width + 8) as f64, least: 1e-300 }
-    }
-}
 
 struct Filter<'a, 'b, 'c> {
     rounding: Rounding,

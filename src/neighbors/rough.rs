@@ -1,8 +1,7 @@
 //! Products of dense rows in f32, which are twice as quick as in f64 and need no copy of the rows.
 
-use super::products::Rounding;
 use crate::data::points::Points;
-use crate::data::tiles::Tile;
+use crate::data::tiles::{Tile, fill_panel};
 use crate::math::simd::{is_widest, prefetch, vectorized};
 use crate::math::single::{BAND, LINE, SingleProduct, Singles};
 use crate::math::vector::{Aligned, padded};
@@ -16,6 +15,19 @@ pub const ROUNDING: Rounding =
     Rounding { share: (STAGE + 16) as f64 * 0.5 * f32::EPSILON as f64, least: 1e-26 };
 /// With squared lengths below this, no sum overflows.
 const LARGEST_SQUARE: f64 = 1e36;
+
+/// A product of x and q is off by less than half of `share · (‖x‖² + ‖q‖²) + least`.
+#[derive(Clone, Copy)]
+pub struct Rounding {
+    pub share: f64,
+    pub least: f64,
+}
+
+impl Rounding {
+    pub fn of_doubles(width: usize) -> Self {
+        Self { share: 5e-16 * (width + 8) as f64, least: 1e-300 }
+    }
+}
 
 pub struct RoughProbes {
     count: usize,
@@ -43,13 +55,7 @@ impl RoughProbes {
         let mut panels = Singles::zeros(count.next_multiple_of(LINE) * width);
         let groups = probes.values().chunks(lanes * width);
         for (panel, group) in panels.chunks_mut(lanes * width).zip(groups) {
-            let stride = panel.len() / width;
-            for (first, stage) in (0..).step_by(64).zip(panel.chunks_mut(64 * stride)) {
-                for (lane, probe) in group.chunks_exact(width).enumerate() {
-                    let outs = stage[lane..].iter_mut().step_by(stride);
-                    outs.zip(&probe[first..]).for_each(|(out, &it)| *out = it as f32);
-                }
-            }
+            fill_panel(panel, panel.len() / width, group.chunks_exact(width), |it| it as f32);
         }
         Some(Self {
             count,

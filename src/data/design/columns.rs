@@ -21,6 +21,11 @@ pub fn is_by_column(table: &Table) -> bool {
         }
 }
 
+/// Whether it is one matrix that is best read a row at a time.
+pub fn is_by_row(table: &Table) -> bool {
+    matches!(table, Table::Dense(_)) && !is_by_column(table)
+}
+
 fn add<T: Number>(column: ArrayView1<T>, rows: Range<usize>, factor: f64, sums: &mut [f64]) {
     let (whole, rest) = column.to_slice().expect("it is one piece")[rows].as_chunks::<LANES>();
     let last: [f64; LANES] = std::array::from_fn(|at| rest.get(at).map_or(0.0, |it| it.to_f64()));

@@ -10,6 +10,9 @@ use crate::math::product::{Product, add_rows};
 use crate::math::simd::{prefetch, vectorized};
 use crate::math::vector::{Aligned, LANES, dot, padded};
 
+/// Rows of more values than this are loaded four at a time.
+pub const LONG_ROW: usize = 512;
+
 pub struct DenseShard<'a> {
     values: Aligned,
     weighted: Aligned,
@@ -83,7 +86,7 @@ impl<'a> DenseShard<'a> {
             let rest = &all[range.end * length..];
             self.upcoming = bytemuck::cast_slice(&rest[..rest.len().min(range.len() * length)]);
         }
-        if length > 512 && self.n_rows.is_multiple_of(4) {
+        if length > LONG_ROW && self.n_rows.is_multiple_of(4) {
             self.load_fours(all, rows, shift);
             return true;
         }

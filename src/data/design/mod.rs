@@ -16,7 +16,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use columns::{is_by_column, multiply_columns};
+pub use columns::{is_by_column, is_by_row, multiply_columns};
+pub use dense::LONG_ROW;
 pub use matrix::{Matrix, is_sparse};
 pub use shard::{Moments, Shard, in_lanes, lanes};
 

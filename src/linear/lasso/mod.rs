@@ -155,9 +155,9 @@ impl<'a> Problem<'a> {
         Ok(largest / self.weight() * (1.0 + 1e-14))
     }
 
-    /// [`Self::path`] for a caller with no other work to share. Descent on sparse columns is serial, so a
-    /// long path is solved as two, each of every other penalty.
-    /// One thread does so too, for the same bits.
+    /// [`Self::path`] for a caller with no other work to share. Descent on sparse columns is
+    /// serial, so a long path is solved as two, each of every other penalty. One thread does so
+    /// too, for the same bits.
     pub fn shared_path(
         &self,
         context: &Context,
@@ -166,7 +166,7 @@ impl<'a> Problem<'a> {
         settings: &Settings,
         start: Option<&[f64]>,
     ) -> Result<Vec<Solution>> {
-        let is_sparse = matches!(self, Self::Rows(it) if it.design.matrix.is_sparse() );
+        let is_sparse = matches!(self, Self::Rows(it) if it.design.matrix.is_sparse());
         if !is_sparse || penalties.len() < 8 {
             return self.path(context, target, penalties, settings, start);
         }

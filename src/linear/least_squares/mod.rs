@@ -165,7 +165,7 @@ pub fn fit_memory(
     let squares = memory.root_squares();
     let fit = |memory: Memory| {
         if !matches!(params.solver, Solver::Positive | Solver::Qr)
-            && let Some(solution) = few_rows(context, &memory, &alphas)?
+            && let Some(solution) = few_rows(context, &memory, &alphas, squares)?
         {
             return Ok(Solution { memory: Some(memory), ..solution });
         }
@@ -180,12 +180,17 @@ pub fn fit_memory(
     fit(memory)
 }
 
-/// Ridge from a QR factor with far fewer rows than columns, if the penalties outweigh its rounding.
-fn few_rows(context: &Context, memory: &Memory, alphas: &[f64]) -> Result<Option<Solution>> {
+/// Ridge from a QR factor with far fewer rows than columns, if the penalties outweigh the
+/// rounding of its sum of `squares`.
+fn few_rows(
+    context: &Context,
+    memory: &Memory,
+    alphas: &[f64],
+    squares: f64,
+) -> Result<Option<Solution>> {
     let Scatter { means, target_means, .. } = &memory.scatter;
     let p = means.len();
     let is_served = |root: &faer::MatRef<f64>| {
-        let squares = memory.root_squares();
         root.nrows() > 0
             && p > 2 * root.nrows().max(100)
             && alphas.iter().all(|it| squares < 1e12 * it)
