@@ -12,7 +12,7 @@ fn flops(matrix: &Mat<f64>) -> f64 {
     rows * columns * rows.min(columns)
 }
 
-fn failed<T>(_: T) -> Error {
+pub fn failed<T>(_: T) -> Error {
     Error::Invalid(
         "A factorisation failed: X spans too many orders of magnitude. Rescale it.".into(),
     )

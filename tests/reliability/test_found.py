@@ -90,3 +90,21 @@ def test_a_quantile_of_targets_that_span_a_hundred_orders_of_magnitude(seed):
     least = linprog(costs, A_eq=terms, b_eq=y / abs(y).max(), bounds=bounds).fun
     residuals = y - ironfit.QuantileRegressor().fit(X, y).predict(X)
     assert abs(residuals).sum() / abs(y).max() == pytest.approx(least, abs=1e-5)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-20, 1e-130, 1e20])
+@pytest.mark.parametrize("ulps", [9, 13, 40, 3000])
+@pytest.mark.parametrize("twins", ["all", "real", "near"])
+def test_columns_that_vary_by_little_more_than_rounding_spoil_no_fit(unit, ulps, twins):
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        real, noise = random.standard_normal((60, 2)), random.standard_normal(60)
+        faint = 1 + 2.0**-52 * random.integers(0, ulps, (60, 36))
+        X = np.tile(np.c_[real * [unit, 1], faint[:, 0]], 12)
+        if twins == "real":
+            X[:, 2::3] = faint[:, :12]
+        if twins == "near":
+            X *= faint
+        y = real.sum(axis=1) + 0.1 * noise
+        residuals = y - ironfit.LinearRegression().fit(X, y).predict(X)
+        assert np.linalg.norm(residuals) < 0.2 * np.linalg.norm(noise)

@@ -2,11 +2,11 @@
 //!
 //! Columns are scaled to one length first, so that rank and conditioning do not depend on units.
 
-use faer::{ColRef, Mat, MatRef};
+use faer::{Col, ColRef, Mat, MatRef};
 
 use super::Solver;
 use crate::data::design::{Design, Pass, lanes};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::linear::scatter::Scatter;
 use crate::math::cholesky::GrowingCholesky;
 use crate::math::dense::{self, DampedInverse};
@@ -19,6 +19,8 @@ pub const RANK_CUT: f64 = 1e-13;
 pub const SIZE_SHARE: f64 = 0.01;
 /// The same for squared lengths in a matrix of sums.
 const SUMS_CUT: f64 = 1e-11;
+/// How long, in the rows, a combination may be that the sums take to be zero.
+const NULL_LENGTH: f64 = 10.0 * RANK_CUT;
 /// Beyond this amplification, refining the normal equations is slow or unsure.
 const MAX_AMPLIFICATION: f64 = 1e10;
 
@@ -33,6 +35,28 @@ pub struct Factor {
     null: Mat<f64>,
 }
 
+/// How a factor goes to the answer of least norm.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    /// By [`shorten`] where that is quicker. Its rounding leaks between far different units.
+    Quickest,
+    AlongNull,
+    /// It does not: the dependent columns get zero.
+    Stay,
+}
+
+/// Tried in turn, until one does not spoil the fit. Directions up to the given length count as
+/// rounding, and those just above it blur into those below.
+const ATTEMPTS: [(f64, Way); 5] = [
+    (RANK_CUT, Way::Quickest),
+    (RANK_CUT, Way::AlongNull),
+    (1e2 * RANK_CUT, Way::AlongNull),
+    (1e4 * RANK_CUT, Way::AlongNull),
+    (1e4 * RANK_CUT, Way::Stay),
+];
+/// For a factor that has left nothing out.
+const UNCUT: (f64, Way) = (0.0, Way::AlongNull);
+
 /// A triangular factor of some columns, and the other columns in its terms.
 pub struct Staircase {
     pub upper: Mat<f64>,
@@ -42,6 +66,17 @@ pub struct Staircase {
 }
 
 impl Staircase {
+    /// Factors a matrix of these `columns` by pivoted QR.
+    fn of_rows(context: &Context, matrix: Mat<f64>, columns: &[usize]) -> Result<Self> {
+        if matrix.nrows() == 0 {
+            return Ok(Self { upper: Mat::new(), beside: Mat::new(), order: Vec::new() });
+        }
+        let (triangle, order) = dense::pivoted_triangle(context, matrix)?;
+        let (upper, beside) = triangle.as_ref().split_at_col(triangle.nrows());
+        let order = order.into_iter().map(|at| columns[at]).collect();
+        Ok(Self { upper: upper.to_owned(), beside: beside.to_owned(), order })
+    }
+
     /// Factors the scaled sums of `columns`, passing over those that add no more than `cut`.
     pub fn of_sums(
         context: &Context,
@@ -72,6 +107,14 @@ pub fn row_squares(matrix: &Mat<f64>) -> Vec<f64> {
         squares.iter_mut().zip(matrix.col_as_slice(j)).for_each(|(sum, it)| *sum += it * it);
     }
     squares
+}
+
+/// Whether (MT)ᵀMT is near enough to the identity for refinement, going by one vector, and T is
+/// small enough for predictions to keep a few digits.
+fn is_whitened(matrix: &Mat<f64>, root: &Mat<f64>) -> bool {
+    let probe = Col::from_fn(root.ncols(), |i| (1.0 + i as f64).sin());
+    let image = root.transpose() * (matrix.transpose() * (matrix * (root * &probe)));
+    root.norm_max() <= 0.1 / RANK_CUT && (image - &probe).norm_l2() <= 0.05 * probe.norm_l2()
 }
 
 /// Gives each column of `root` its least norm, at a cost that is linear in the dependent columns.
@@ -121,14 +164,20 @@ impl Factor {
             },
             None => Staircase::of_sums(context, entry, &live, SUMS_CUT)?,
         };
-        let factor = Self::new(context, stairs, &scales, Solver::Cholesky)?;
+        let factor =
+            Self::new(context, stairs, &scales, Solver::Cholesky, (NULL_LENGTH, Way::AlongNull))?;
         let noise = row_squares(&factor.inverse_root)
             .into_iter()
             .zip(sizes)
             .map(|(it, size)| it.sqrt() * size);
-        let limit = if factor.null.ncols() == 0 { MAX_AMPLIFICATION } else { 1e7 };
+        // A faint column's huge coefficient would magnify what the null combinations lack of zero.
+        let (most_amplified, most_noise) = if factor.null.ncols() == 0 {
+            (MAX_AMPLIFICATION, 10.0 / RANK_CUT)
+        } else {
+            (1e7, 1e9)
+        };
         let is_sound =
-            factor.amplification <= limit && noise.fold(0.0, f64::max) <= 10.0 / RANK_CUT;
+            factor.amplification <= most_amplified && noise.fold(0.0, f64::max) <= most_noise;
         Ok(is_sound.then_some(factor))
     }
 
@@ -150,31 +199,46 @@ impl Factor {
             None => root[(i, live[j])] * scales[live[j]],
             Some(i) => f64::from(i == j) * alpha.sqrt() * scales[live[j]],
         });
-        let mut stairs = Staircase { upper: Mat::new(), beside: Mat::new(), order: Vec::new() };
         if height == 0 || live.is_empty() {
-            return Self::new(context, stairs, &scales, Solver::Qr);
+            return Self::new(
+                context,
+                Staircase::of_rows(context, Mat::new(), &[])?,
+                &scales,
+                Solver::Qr,
+                UNCUT,
+            );
         }
-        let (mut upper, mut order) = dense::pivoted_triangle(context, scaled.clone())?;
-        let is_short = upper.nrows() < live.len()
-            || (0..live.len()).any(|i| upper[(i, i)].abs() < 10.0 * RANK_CUT);
-        let mut rank = live.len();
-        let solver = if is_short || solver == Solver::Svd { Solver::Svd } else { Solver::Qr };
-        if solver == Solver::Svd {
-            let (_, values, right) = dense::singular(context, scaled)?;
-            rank = values.iter().filter(|&&it| it > RANK_CUT).count();
-            if rank == 0 {
-                return Self::new(context, stairs, &scales, solver);
-            }
+        let stairs = Staircase::of_rows(context, scaled.clone(), &live)?;
+        let is_short = stairs.beside.ncols() > 0
+            || (0..live.len()).any(|i| stairs.upper[(i, i)].abs() < 10.0 * RANK_CUT);
+        if !is_short && solver != Solver::Svd {
+            return Self::new(context, stairs, &scales, Solver::Qr, UNCUT);
+        }
+        let (_, values, right) = dense::singular(context, scaled.clone())?;
+        for (cut, way) in ATTEMPTS {
+            let rank = values.iter().filter(|&&it| it > cut).count();
             let kept = Mat::from_fn(rank, live.len(), |i, j| values[i] * right[(j, i)]);
-            (upper, order) = dense::pivoted_triangle(context, kept)?;
+            let stairs = Staircase::of_rows(context, kept, &live)?;
+            let factor = match Self::new(context, stairs, &scales, Solver::Svd, (cut, way)) {
+                Err(Error::Invalid(_)) => continue,
+                other => other?,
+            };
+            let root = &factor.inverse_root;
+            let own = Mat::from_fn(live.len(), rank, |i, j| root[(live[i], j)] / scales[live[i]]);
+            if rank == live.len() || is_whitened(&scaled, &own) {
+                return Ok(factor);
+            }
         }
-        stairs.order = order.into_iter().map(|at| live[at]).collect();
-        (stairs.upper, stairs.beside) =
-            (upper.get(..rank, ..rank).to_owned(), upper.get(..rank, rank..).to_owned());
-        Self::new(context, stairs, &scales, solver)
+        Err(dense::failed(()))
     }
 
-    fn new(context: &Context, stairs: Staircase, scales: &[f64], solver: Solver) -> Result<Self> {
+    fn new(
+        context: &Context,
+        stairs: Staircase,
+        scales: &[f64],
+        solver: Solver,
+        (cut, way): (f64, Way),
+    ) -> Result<Self> {
         let (p, rank, nullity) = (scales.len(), stairs.upper.nrows(), stairs.beside.ncols());
         let inverse = dense::invert_upper(context, stairs.upper)?;
         let amplification = row_squares(&inverse).into_iter().fold(1.0, f64::max);
@@ -187,13 +251,13 @@ impl Factor {
             out
         };
         let (mut inverse_root, mut null) = (spread(&inverse), Mat::zeros(p, 0));
-        if nullity > 0 {
+        if nullity > 0 && way != Way::Stay {
             // Rounding in a column of another unit would pass for a real part of the combination.
-            let noise = (1e-14 * amplification).min(1e-9);
+            let noise = (1e-14 * amplification).max(cut * amplification.sqrt()).min(1e-9);
             let parts = dense::product(context, inverse.as_ref(), stairs.beside.as_ref())?;
             let part =
                 |i: usize, j: usize| if parts[(i, j)].abs() > noise { parts[(i, j)] } else { 0.0 };
-            if solver != Solver::Cholesky && nullity > rank {
+            if way == Way::Quickest && nullity > rank {
                 let scale = |at: usize| scales[stairs.order[at]];
                 let links =
                     Mat::from_fn(rank, nullity, |i, j| part(i, j) * scale(i) / scale(rank + j));
@@ -255,6 +319,6 @@ impl Factor {
                 }
             },
         )?;
-        Ok(squares.iter().all(|&it| it <= 100.0 * RANK_CUT * RANK_CUT * self.amplification))
+        Ok(squares.iter().all(|&it| it <= NULL_LENGTH * NULL_LENGTH * self.amplification))
     }
 }
