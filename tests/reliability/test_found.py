@@ -108,3 +108,13 @@ def test_columns_that_vary_by_little_more_than_rounding_spoil_no_fit(unit, ulps,
         y = real.sum(axis=1) + 0.1 * noise
         residuals = y - ironfit.LinearRegression().fit(X, y).predict(X)
         assert np.linalg.norm(residuals) < 0.2 * np.linalg.norm(noise)
+
+
+@pytest.mark.parametrize("solver", ["auto", "svd"])
+def test_a_unix_time_beside_a_repeated_column(solver):
+    for seed in range(200):
+        random = np.random.default_rng(seed)
+        X, y = random.integers(0, 3, (40, 5))[:, [0, 1, 2, 3, 4, 0]], random.standard_normal(40)
+        expected = np.linalg.pinv(X - X.mean(axis=0), rcond=1e-10) @ y
+        model = ironfit.LinearRegression(solver=solver).fit(X + np.eye(6)[4] * 1.7e9, y)
+        assert_allclose(model.coef_, expected, atol=1e-6)

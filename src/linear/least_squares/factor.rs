@@ -66,15 +66,32 @@ pub struct Staircase {
 }
 
 impl Staircase {
-    /// Factors a matrix of these `columns` by pivoted QR.
-    fn of_rows(context: &Context, matrix: Mat<f64>, columns: &[usize]) -> Result<Self> {
-        if matrix.nrows() == 0 {
-            return Ok(Self { upper: Mat::new(), beside: Mat::new(), order: Vec::new() });
-        }
-        let (triangle, order) = dense::pivoted_triangle(context, matrix)?;
+    fn empty() -> Self {
+        Self { upper: Mat::new(), beside: Mat::new(), order: Vec::new() }
+    }
+
+    /// From a QR factor of the `columns` in this `order`.
+    fn split(triangle: &Mat<f64>, order: &[usize], columns: &[usize]) -> Self {
         let (upper, beside) = triangle.as_ref().split_at_col(triangle.nrows());
-        let order = order.into_iter().map(|at| columns[at]).collect();
-        Ok(Self { upper: upper.to_owned(), beside: beside.to_owned(), order })
+        let order = order.iter().map(|&at| columns[at]).collect();
+        Self { upper: upper.to_owned(), beside: beside.to_owned(), order }
+    }
+
+    /// From the singular `values` that count. Pivoting goes by their vectors alone (Golub, Klema
+    /// and Stewart 1976), since its running norms cannot tell a short column from a dependent one.
+    fn of_singular(
+        context: &Context,
+        values: &[f64],
+        right: &Mat<f64>,
+        columns: &[usize],
+    ) -> Result<Self> {
+        if values.is_empty() {
+            return Ok(Self::empty());
+        }
+        let vectors = right.get(.., ..values.len()).transpose().to_owned();
+        let order = dense::pivoted_triangle(context, vectors)?.1;
+        let kept = Mat::from_fn(values.len(), order.len(), |i, j| values[i] * right[(order[j], i)]);
+        Ok(Self::split(&dense::triangle(context, kept)?, &order, columns))
     }
 
     /// Factors the scaled sums of `columns`, passing over those that add no more than `cut`.
@@ -200,15 +217,10 @@ impl Factor {
             Some(i) => f64::from(i == j) * alpha.sqrt() * scales[live[j]],
         });
         if height == 0 || live.is_empty() {
-            return Self::new(
-                context,
-                Staircase::of_rows(context, Mat::new(), &[])?,
-                &scales,
-                Solver::Qr,
-                UNCUT,
-            );
+            return Self::new(context, Staircase::empty(), &scales, Solver::Qr, UNCUT);
         }
-        let stairs = Staircase::of_rows(context, scaled.clone(), &live)?;
+        let (triangle, order) = dense::pivoted_triangle(context, scaled.clone())?;
+        let stairs = Staircase::split(&triangle, &order, &live);
         let is_short = stairs.beside.ncols() > 0
             || (0..live.len()).any(|i| stairs.upper[(i, i)].abs() < 10.0 * RANK_CUT);
         if !is_short && solver != Solver::Svd {
@@ -217,8 +229,7 @@ impl Factor {
         let (_, values, right) = dense::singular(context, scaled.clone())?;
         for (cut, way) in ATTEMPTS {
             let rank = values.iter().filter(|&&it| it > cut).count();
-            let kept = Mat::from_fn(rank, live.len(), |i, j| values[i] * right[(j, i)]);
-            let stairs = Staircase::of_rows(context, kept, &live)?;
+            let stairs = Staircase::of_singular(context, &values[..rank], &right, &live)?;
             let factor = match Self::new(context, stairs, &scales, Solver::Svd, (cut, way)) {
                 Err(Error::Invalid(_)) => continue,
                 other => other?,
